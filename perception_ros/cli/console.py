@@ -1,0 +1,45 @@
+"""Progress bars and tables."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from perception_ros.offline.run import Summary
+
+
+@contextlib.contextmanager
+def progress(what: str, total: float) -> Iterator[Callable[[float], None]]:
+    """The bar appears with the first report, so that an error before it is the only line printed."""
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(what, total=total)
+
+    def report(done: float) -> None:
+        bar.start()
+        bar.update(task, completed=done)
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*headings)
+    for row in rows:
+        table.add_row(*map(str, row))
+    Console(markup=False).print(table)
+
+
+def show_run(summary: "Summary", out: Path) -> None:
+    show_table(["Class", "Tracks"], summary.tracks.most_common() or [("none", 0)])
+    for cause, count in summary.skipped.items():
+        print(f"Skipped {count} of {cause}")
+    print(f"{summary.frames} frames in {summary.seconds:.1f} s ({summary.frames / summary.seconds:.1f} a second). Results are in {out}")

@@ -1,0 +1,99 @@
+"""The `perception-ros` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perception_ros.core.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+RecordingPath = Annotated[Path, typer.Argument(help="A rosbag2, a ROS 1 bag, or a KITTI or TUM RGB-D folder.")]
+ParamsFile = Annotated[Path | None, typer.Option(help="A parameter file like config/perception.yaml.")]
+Model = Annotated[str | None, typer.Option(help="A transformers detection model: its hub name, or a folder.")]
+TopicName = Annotated[str | None, typer.Option(help="Its topic, where a bag has several that could be meant.")]
+
+
+@app.callback()
+def overview() -> None:
+    """Tracked 3D objects from a camera with a LiDAR or depth sensor. None of these commands needs ROS."""
+
+
+@app.command()
+def run(
+    path: RecordingPath,
+    out: Annotated[Path, typer.Option(help="The folder for tracks.csv, results.mcap, video.webm and run.json.")] = Path("results"),
+    sensors: Annotated[str | None, typer.Option(help="Use only these, of camera,lidar,depth.")] = None,
+    image: TopicName = None,
+    depth: TopicName = None,
+    points: TopicName = None,
+    model: Model = None,
+    params_file: ParamsFile = None,
+    detector_period: Annotated[float, typer.Option(min=0, help="Seconds between the frames that the detector takes.")] = 0,
+    detector_delay: Annotated[float, typer.Option(min=0, help="Seconds by which its results are late.")] = 0,
+    kitti: Annotated[bool, typer.Option("--kitti", help="Also write KITTI result files.")] = False,
+    video: Annotated[bool, typer.Option(help="Write video.webm.")] = True,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the folder.")] = False,
+) -> None:
+    """Track every frame of a recording."""
+    from perception_ros.cli import console, options
+    from perception_ros.offline import run as offline
+    from perception_ros.offline.session import DetectorPace
+    from perception_ros.recordings.opening import open_recordings
+
+    named = {"topics.image": image, "topics.depth": depth, "topics.points": points, "detector.model": model}
+    settings = options.settings(params_file, named | options.only(sensors))
+    recordings = open_recordings(path)
+    choices = offline.RunOptions(video, kitti, overwrite, DetectorPace(detector_period, detector_delay))
+    with console.progress("Tracking", offline.total_seconds(recordings)) as progress:
+        summary = offline.run(recordings, out, settings, choices, progress)
+    console.show_run(summary, out)
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="The folder for the video.")] = Path("demo"),
+    duration: Annotated[float, typer.Option(min=1, help="Simulated seconds of following.")] = 30,
+    sensor: Annotated[str, typer.Option(help="The range sensor beside the camera: lidar or depth.")] = "lidar",
+    model: Model = None,
+    params_file: ParamsFile = None,
+) -> None:
+    """Follow a person in the simulator, in one process."""
+    from perception_ros.cli import console, options
+    from perception_ros.offline.demo import run_demo
+
+    settings = options.settings(params_file, {"detector.model": model})
+    with console.progress("Following", duration) as progress:
+        verdict = run_demo(settings, sensor, duration, out, progress)
+    print(verdict.report(out))
+    raise typer.Exit(bool(verdict.failures))
+
+
+@app.command()
+def convert(
+    path: Annotated[Path, typer.Argument(help="A KITTI or TUM RGB-D folder.")],
+    out: Annotated[Path, typer.Argument(help="The rosbag2 folder to make.")],
+) -> None:
+    """Write a data set as a rosbag2 (MCAP)."""
+    from perception_ros.cli import console
+    from perception_ros.recordings import bag_writer
+    from perception_ros.recordings.opening import open_recordings
+
+    recordings = open_recordings(path)
+    if not recordings[0].stamps:
+        raise InputError(f"{path} is a bag already")
+    start = recordings[0].start
+    with console.progress("Converting", recordings[-1].end - start) as progress:
+        bag_writer.convert(recordings, out, lambda time: progress(time - start))
+    print(f"Wrote {out}")
+
+
+def main() -> None:
+    try:
+        app(prog_name="perception-ros")
+    except InputError as error:
+        sys.exit(f"perception-ros: {error}")
+    except OSError as error:
+        sys.exit(f"perception-ros: {error.filename or 'error'}: {error.strerror or error}")

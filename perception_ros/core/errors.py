@@ -1,0 +1,2 @@
+class InputError(Exception):
+    """Something that the user supplied cannot be used. The message is one line and names the cause."""

@@ -1,0 +1,109 @@
+"""Stamps are integer nanoseconds, lengths metres, angles radians. Boxes are as in `geometry.boxes`."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from perception_ros.geometry.arrays import Array
+from perception_ros.geometry.camera import Camera
+
+SECOND = 1_000_000_000
+FORECAST_TIMES = np.array([0.5, 1.0, 1.5, 2.0])  # seconds ahead
+
+
+@dataclass(frozen=True)
+class Stamped:
+    stamp: int
+    frame_id: str
+
+
+@dataclass(frozen=True)
+class View(Stamped):
+    """A colour camera's calibration at one moment; `frame_id` is its optical frame."""
+
+    camera: Camera
+
+
+@dataclass(frozen=True)
+class Frame(Stamped):
+    image: Array  # (height, width, 3) uint8, BGR
+
+
+@dataclass(frozen=True)
+class DepthFrame(Stamped):
+    depth: Array  # (height, width) float32 along z; NaN is no reading
+    camera: Camera
+
+
+@dataclass(frozen=True)
+class Cloud(Stamped):
+    points: Array  # (N, 3) float32
+    colours: Array | None = None  # (N, 3) uint8, BGR
+
+
+@dataclass(frozen=True)
+class Scan(Stamped):
+    """What stands above the ground, thinned to voxels, in the sensor's own frame and sorted by cluster."""
+
+    points: Array  # (N, 3) float32
+    heights: Array  # (N,) float32 above the local ground
+    clusters: Array  # (N,) int32, from 0 with no gaps
+
+
+Rows = TypeVar("Rows", bound="Objects")
+
+
+@dataclass(frozen=True)
+class Objects(Stamped):
+    """One row an object. Boxes that are not known are NaN."""
+
+    labels: Array  # (N,) str
+    scores: Array  # (N,) 0 to 1; 0.5 is where the detector's own threshold lies
+    boxes: Array  # (N, 4) pixels
+    cuboids: Array  # (N, 7) in `frame_id`
+    covariances: Array  # (N, 2, 2) of the centre's x and y
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def located(self) -> Array:
+        return np.isfinite(self.cuboids[:, 0])
+
+    @property
+    def boxed(self) -> Array:
+        return np.isfinite(self.boxes[:, 0])
+
+    def take(self: Rows, rows: Array) -> Rows:
+        columns: dict[str, Any] = {column.name: getattr(self, column.name) for column in fields(self)}
+        return replace(self, **{name: value[rows] for name, value in columns.items() if isinstance(value, np.ndarray)})
+
+
+@dataclass(frozen=True)
+class Detections(Objects):
+    @staticmethod
+    def in_image(stamp: int, frame_id: str, labels: Array, scores: Array, boxes: Array) -> "Detections":
+        count = len(labels)
+        return Detections(stamp, frame_id, labels, scores, boxes, np.full((count, 7), np.nan), np.zeros((count, 2, 2)))
+
+
+@dataclass(frozen=True)
+class Tracks(Objects):
+    ids: Array  # (N,) int64
+    measured: Array  # (N,) stamp of each track's last measurement; older than `stamp` while it coasts
+    velocities: Array  # (N, 3) m/s
+    forecasts: Array  # (N, len(FORECAST_TIMES), 2) x and y
+
+
+@dataclass(frozen=True)
+class Command:
+    speed: float = 0.0  # m/s forward
+    turn_rate: float = 0.0  # rad/s anticlockwise
+
+
+@dataclass(frozen=True)
+class Health:
+    name: str
+    problem: str = ""  # empty when all is well
+    values: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Depth images to metric depth, points and obstacles."""

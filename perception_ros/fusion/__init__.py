@@ -1,0 +1,1 @@
+"""2D boxes and obstacles to 3D boxes."""

@@ -1,0 +1,1 @@
+"""Exports torch networks and runs them on OpenVINO."""

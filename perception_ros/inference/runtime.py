@@ -1,0 +1,95 @@
+"""Exports a torch module once, and runs it on OpenVINO from then on with no torch."""
+
+import hashlib
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from filelock import FileLock
+
+from perception_ros.geometry.arrays import Array
+
+# OpenVINO and NNCF report usage home from the moment of import, unless this module cannot be imported.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+import openvino as ov  # noqa: E402
+
+NETWORK_FILE = "network.xml"
+EXPORT_VERSION = 1
+
+
+def cached(name: str, identity: Iterable[object], build: Callable[[Path], None]) -> Path:
+    """A folder that `build` has filled once for this identity. An interrupted build leaves nothing in its place."""
+    digest = hashlib.sha256(repr([EXPORT_VERSION, ov.__version__, *identity]).encode()).hexdigest()[:12]
+    folder = platformdirs.user_cache_path("perception_ros") / "models" / f"{name}-{digest}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            partial = Path(f"{folder}.partial")
+            partial.mkdir(exist_ok=True)
+            build(partial)
+            partial.rename(folder)
+    return folder
+
+
+def fastest_precision() -> str:
+    """int8 pays, and cannot overflow, only where the processor has dot-product instructions for it."""
+    from llvmlite.binding import get_host_cpu_features
+
+    features = get_host_cpu_features()
+    if any(features.get(name) for name in ("avx512vnni", "avxvnni", "amx-int8")):
+        return "int8"
+    return "bf16" if has_bf16() else "f32"
+
+
+def has_bf16() -> bool:
+    return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def export(module: Any, example: tuple[Any, ...], free_axes: tuple[int, ...] = ()) -> Any:
+    """The module as an OpenVINO model. Every input may have any length along `free_axes`."""
+    import torch
+
+    shapes = tuple(dict.fromkeys(free_axes, torch.export.Dim.AUTO) for _ in example)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        return ov.convert_model(torch.export.export(module.eval(), example, dynamic_shapes=shapes))
+
+
+def quantise_convolutions(model: Any, samples: list[Array]) -> Any:
+    """int8 in the backbone only: in a transformer's layers it shifts boxes visibly."""
+    import nncf
+
+    nncf.set_log_level(logging.ERROR)
+    present = {operation.get_type_name() for operation in model.get_ops()}
+    skipped = nncf.IgnoredScope(types=sorted(present & {"MatMul", "ScaledDotProductAttention", "MVN", "Softmax"}))
+    return nncf.quantize(model, nncf.Dataset(samples), subset_size=len(samples), ignored_scope=skipped)
+
+
+def save(model: Any, folder: Path) -> None:
+    ov.save_model(model, folder / NETWORK_FILE, compress_to_fp16=False)
+
+
+class Network:
+    def __init__(self, folder: Path, threads: int = 0, exact: bool = True, shape: tuple[int, ...] | None = None) -> None:
+        """`threads` 0 uses every core. Unless `exact`, floats are bf16 where the processor has it."""
+        core = ov.Core()
+        model = core.read_model(folder / NETWORK_FILE)
+        if shape is not None:
+            model.reshape(list(shape))
+        options = {
+            "INFERENCE_PRECISION_HINT": "bf16" if not exact and has_bf16() else "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,  # a pinned thread cannot step aside for the sensors' path
+        }
+        self._request = core.compile_model(model, "CPU", options).create_infer_request()
+
+    def __call__(self, *inputs: Array) -> tuple[Array, ...]:
+        outputs: tuple[Array, ...] = self._request.infer(inputs, share_inputs=True).to_tuple()
+        return outputs

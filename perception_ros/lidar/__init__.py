@@ -1,0 +1,1 @@
+"""Point clouds to obstacles, and into the image."""

@@ -1,0 +1,74 @@
+"""The topics that each of the pipeline's outputs travels on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from perception_ros.messages import clouds, images, objects
+from perception_ros.messages.markers import encode_markers
+from perception_ros.messages.store import stamp_of
+from perception_ros.rig.topics import CAMERA_INFO, IMAGE, POINT_CLOUD
+
+IN_IMAGE, IN_SPACE = "vision_msgs/msg/Detection2DArray", "vision_msgs/msg/Detection3DArray"
+MOTION = "trajectory_msgs/msg/MultiDOFJointTrajectory"
+UNPAIRED_KEPT = 10
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    kind: str
+    encode: Callable[[Any], Any]
+
+
+def _picture(name: str) -> list[Topic]:
+    return [Topic(name, IMAGE, lambda frame: images.encode_image(frame.stamp, frame.frame_id, frame.image))]
+
+
+def _depth(name: str, info: str) -> list[Topic]:
+    return [
+        Topic(name, IMAGE, lambda depth: images.encode_image(depth.stamp, depth.frame_id, depth.depth)),
+        Topic(info, CAMERA_INFO, lambda depth: images.encode_camera(depth.stamp, depth.frame_id, depth.camera)),
+    ]
+
+
+TOPICS = {
+    "obstacles": [Topic("obstacles", POINT_CLOUD, clouds.encode_scan)],
+    "detections_2d": [Topic("detections_2d", IN_IMAGE, objects.encode_2d)],
+    "detections_3d": [Topic("fusion/detections_2d", IN_IMAGE, objects.encode_2d), Topic("detections_3d", IN_SPACE, objects.encode_3d)],
+    "tracks_2d": [Topic("tracks_2d", IN_IMAGE, objects.encode_2d)],
+    "tracks_3d": [Topic("tracks_3d", IN_SPACE, objects.encode_3d), Topic("tracks/motion", MOTION, objects.encode_motion)],
+    "markers": [Topic("markers", "visualization_msgs/msg/MarkerArray", encode_markers)],
+    "annotated": _picture("image"),
+    "depth_registered": _depth("depth/image", "depth/camera_info"),
+    "depth_points": [Topic("depth/points", POINT_CLOUD, clouds.encode_cloud)],
+    "lidar_depth": _depth("lidar/depth_image", "lidar/camera_info"),
+    "lidar_colours": [Topic("lidar/colored_points", POINT_CLOUD, clouds.encode_cloud)],
+    "lidar_overlay": _picture("lidar/overlay"),
+}
+
+DECODERS: dict[str, Callable[..., Any]] = {
+    "obstacles": clouds.decode_scan,
+    "detections_2d": objects.decode_detections,
+    "detections_3d": objects.decode_detections,
+    "tracks_3d": objects.decode_tracks,
+}
+
+
+class ChannelReader:
+    """Puts a channel's value together again from the messages on its topics."""
+
+    def __init__(self, channel: str) -> None:
+        self._names, self._decode = [topic.name for topic in TOPICS[channel]], DECODERS[channel]
+        self._parts: dict[int, dict[str, Any]] = {}
+
+    def add(self, topic: str, message: Any) -> Any:
+        """The value, or None until all its parts have come."""
+        parts = self._parts.setdefault(stamp_of(message), {})
+        parts[topic] = message
+        if len(parts) == len(self._names):
+            del self._parts[stamp_of(message)]
+            return self._decode(*(parts[name] for name in self._names))
+        if len(self._parts) > UNPAIRED_KEPT:
+            del self._parts[next(iter(self._parts))]  # by arrival, so that a jump in time cannot jam it
+        return None

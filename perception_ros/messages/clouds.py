@@ -1,0 +1,66 @@
+"""Point clouds, and a Scan as a point cloud."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pointcloud2
+
+from perception_ros.core.errors import InputError
+from perception_ros.core.types import Cloud, Scan
+from perception_ros.geometry.arrays import Array
+from perception_ros.messages.store import frame_of, header, sensor, stamp_of
+
+FIELD_TYPES = {"float32": 7, "int32": 5}
+
+
+def _read(message: Any, *names: str) -> Array:
+    # Only the wanted fields: padding may be named twice or have a count of 0, and some drivers leave counts unset.
+    fields = [replace(field, count=1) for field in message.fields if field.name in names]
+    if missing := set(names) - {field.name for field in fields}:
+        raise InputError(f"the cloud has no field {', '.join(sorted(missing))}")
+    row_step = max(message.row_step if message.height > 1 else 0, message.width * message.point_step)
+    try:
+        trimmed = replace(message, fields=fields, row_step=row_step, data=message.data[: row_step * message.height])
+        return pointcloud2.read_points(trimmed)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"the cloud's layout does not fit its data: {error}") from error
+
+
+def _xyz(records: Array) -> Array:
+    points = np.empty((len(records), 3), np.float32)
+    for axis, name in enumerate("xyz"):
+        points[:, axis] = records[name]
+    return points
+
+
+def decode_cloud(message: Any) -> Cloud:
+    return Cloud(stamp_of(message), frame_of(message), _xyz(_read(message, "x", "y", "z")))
+
+
+def decode_scan(message: Any) -> Scan:
+    records = _read(message, "x", "y", "z", "height", "cluster")
+    return Scan(stamp_of(message), frame_of(message), _xyz(records), records["height"].copy(), records["cluster"].copy())
+
+
+def encode_points(stamp: int, frame_id: str, points: Array, **extra: Array) -> Any:
+    """Extra fields are float32 or int32."""
+    columns = {"x": points[:, 0], "y": points[:, 1], "z": points[:, 2], **extra}
+    records = np.empty(len(points), [(name, column.dtype) for name, column in columns.items()])
+    fields = []
+    for index, (name, column) in enumerate(columns.items()):
+        records[name] = column
+        fields.append(sensor.PointField(name, 4 * index, FIELD_TYPES[column.dtype.name], 1))
+    size = records.itemsize
+    return sensor.PointCloud2(header(stamp, frame_id), 1, len(points), fields, False, size, records.nbytes, records.view(np.uint8), True)
+
+
+def encode_cloud(cloud: Cloud) -> Any:
+    if cloud.colours is None:
+        return encode_points(cloud.stamp, cloud.frame_id, cloud.points)
+    packed = np.pad(cloud.colours, ((0, 0), (0, 1))).view(np.float32)[:, 0]
+    return encode_points(cloud.stamp, cloud.frame_id, cloud.points, rgb=packed)
+
+
+def encode_scan(scan: Scan) -> Any:
+    return encode_points(scan.stamp, scan.frame_id, scan.points, height=scan.heights, cluster=scan.clusters)

@@ -1,0 +1,1 @@
+"""The stack without ROS: every frame of a recording, or the simulator in one process."""

@@ -1,0 +1,105 @@
+"""The files that a run leaves."""
+
+import contextlib
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any, TextIO
+
+from perception_ros.core.errors import InputError
+from perception_ros.core.frames import Frames
+from perception_ros.core.types import SECOND, Tracks
+from perception_ros.drawing.film import Film
+from perception_ros.geometry.arrays import Array
+from perception_ros.messages.channels import TOPICS
+from perception_ros.messages.store import Message
+from perception_ros.recordings import tables
+from perception_ros.recordings.bag_writer import McapFile
+from perception_ros.recordings.kitti import Kitti
+from perception_ros.recordings.recording import Recording
+from perception_ros.recordings.video import Video
+
+FILES = ("tracks.csv", "results.mcap", "video.webm", "run.json", "kitti", "mot")
+RECORDED = ("detections_2d", "detections_3d", "tracks_2d", "tracks_3d")
+RATE_SAMPLE = 8  # frames from which the video's rate is taken
+
+
+class Results(contextlib.ExitStack):
+    """Whatever has been written is readable after the `with` block, however it ends."""
+
+    def __init__(self, folder: Path, video: bool, kitti: bool) -> None:
+        super().__init__()
+        self._folder, self._filming, self._kitti = folder, video, kitti
+        self._csv = self.enter_context(contextlib.closing(tables.TracksCsv(folder / "tracks.csv")))
+        self._mcap = self.enter_context(contextlib.closing(McapFile(folder / "results.mcap")))
+        self._video: Video | None = None
+        self._pictures: list[tuple[int, Array]] = []
+        self._benchmark: TextIO | None = None
+        self._pending: tuple[Tracks, Array | None] | None = None
+        self.frames = 0
+        self.labels: defaultdict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+        self.callback(self._finish)
+
+    def begin(self, recording: Recording, frames: Frames) -> None:
+        self._end_recording()
+        self._recording, self._film = recording, Film(frames)
+        if self._kitti:
+            if not isinstance(recording, Kitti):
+                raise InputError(f"--kitti needs a KITTI folder, and {recording.name} is not one")
+            (self._folder / "kitti").mkdir(exist_ok=True)
+            self._benchmark = (self._folder / "kitti" / f"{recording.name}.txt").open("w")
+
+    def add_transforms(self, message: Message) -> None:
+        self._mcap.write(message)
+
+    def add(self, channel: str, value: Any) -> None:
+        if channel == "tracks_3d":
+            # With no range sensor, a frame's tracks come again once its own detections are in. The last stands.
+            if self._pending and self._pending[0].stamp != value.stamp:
+                self._flush()
+            self._pending = value, self._film.draw(value) if self._filming else None
+        elif channel in RECORDED:
+            self._record(channel, value)
+        else:
+            self._film.note(value)
+
+    def _record(self, channel: str, objects: Any) -> None:
+        for topic in TOPICS[channel]:
+            self._mcap.write(Message(f"/perception/{topic.name}", objects.stamp, topic.encode(objects)))
+        recording = self._recording
+        scored = "detections_3d" if isinstance(recording, Kitti) and recording.layout == "object" else "tracks_3d"
+        if self._benchmark and channel == scored and isinstance(recording, Kitti):
+            self._benchmark.writelines(tables.kitti_lines(recording, objects))
+
+    def _flush(self) -> None:
+        if self._pending is None:
+            return
+        (tracks, picture), self._pending = self._pending, None
+        self.frames += 1
+        self._csv.write(tracks, self._recording.name)
+        self._record("tracks_3d", tracks)
+        for track, label in zip(tracks.ids.tolist(), tracks.labels.tolist(), strict=True):
+            self.labels[self._recording.name, track][label] += 1
+        if picture is not None:
+            self._pictures.append((tracks.stamp, picture))
+            if self._video or len(self._pictures) >= RATE_SAMPLE:
+                self._encode()
+
+    def _encode(self) -> None:
+        if self._video is None:
+            seconds = (self._pictures[-1][0] - self._pictures[0][0]) / SECOND
+            rate = (len(self._pictures) - 1) / seconds if seconds > 0 else 1
+            self._video = Video(self._folder / "video.webm", min(max(round(rate), 1), 60))
+        while self._pictures:
+            self._video.write(self._pictures.pop(0)[1])
+
+    def _end_recording(self) -> None:
+        self._flush()
+        if self._benchmark:
+            self._benchmark.close()
+
+    def _finish(self) -> None:
+        self._end_recording()
+        if self._pictures:
+            self._encode()
+        if self._video:
+            self._video.close()

@@ -1,0 +1,87 @@
+"""Feeds messages to the pipeline in order, with a detector that is as slow as asked."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from perception_ros.core.errors import InputError
+from perception_ros.core.frames import Frames, MissingTransform
+from perception_ros.core.types import SECOND, Detections, Frame
+from perception_ros.messages.sensors import TF_ROLES, SensorReader
+from perception_ros.messages.store import Message
+from perception_ros.pipeline import COMPOSED, Pipeline
+from perception_ros.settings import Settings
+
+
+class Detects(Protocol):
+    def update(self, frame: Frame) -> Detections: ...
+
+
+@dataclass(frozen=True)
+class DetectorPace:
+    period: float = 0.0  # seconds between the frames that it takes
+    delay: float = 0.0  # seconds until each result comes
+
+
+class Session:
+    """`listen` hears every input and output with its channel. `skipped` counts unusable messages by cause."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        topics: Mapping[str, str],
+        detector: Detects | None,
+        listen: Callable[[str, Any], None],
+        pace: DetectorPace | None = None,
+        wanted: Callable[[str], bool] = lambda channel: False,
+    ) -> None:
+        self.frames, self._detector, self._listen, self._pace = Frames(settings.frames), detector, listen, pace or DetectorPace()
+        self._roles = {topic: role for role, topic in {**topics, **TF_ROLES}.items()}
+        self._reader = SensorReader(self.frames, topics)
+        self._pipeline = Pipeline(COMPOSED, settings, self.frames, listen, wanted)
+        self._pipeline.ranged = "points" in topics or "depth" in topics
+        self._late: deque[tuple[int, Detections]] = deque()
+        self._last_detected = 0
+        self.skipped: Counter[str] = Counter()
+
+    @property
+    def topics(self) -> list[str]:
+        return list(self._roles)
+
+    def feed(self, message: Message) -> None:
+        if message.topic not in self._roles:
+            return
+        self._release(message.time)
+        try:
+            for channel, value in self._reader.read(self._roles[message.topic], message.value):
+                self._listen(channel, value)
+                self._pipeline.feed(channel, value)
+                if isinstance(value, Frame) and self._detector and self._is_due(value.stamp):
+                    self._queue(self._detector.update(value), message.time)
+        except (InputError, MissingTransform) as cause:
+            self.skipped[f"{message.topic}: {cause}"] += 1
+
+    def add_stored(self, detections: Detections) -> None:
+        if self._is_due(detections.stamp):
+            self._queue(detections, detections.stamp)
+
+    def _is_due(self, stamp: int) -> bool:
+        # Frames jitter, so a period of four frames must not become five.
+        due = not 0 <= stamp - self._last_detected < 0.95 * self._pace.period * SECOND
+        self._last_detected = stamp if due else self._last_detected
+        return due
+
+    def _queue(self, detections: Detections, now: int) -> None:
+        self._late.append((now + round(self._pace.delay * SECOND), detections))
+        self._release(now)
+
+    def _release(self, now: int) -> None:
+        while self._late and self._late[0][0] <= now:
+            detections = self._late.popleft()[1]
+            channel = "detections_3d" if detections.located.any() else "detections_2d"
+            self._listen(channel, detections)
+            try:
+                self._pipeline.feed(channel, detections)
+            except MissingTransform as cause:
+                self.skipped[f"detections: {cause}"] += 1

@@ -1,0 +1,56 @@
+"""Tells what kind of recording a path is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from perception_ros.core.errors import InputError
+from perception_ros.recordings import kitti
+from perception_ros.recordings.bags import BAG_SUFFIXES, Bag
+from perception_ros.recordings.recording import Recording
+from perception_ros.recordings.tum import open_tum
+from perception_ros.rig.topics import AUTO, INFO_OF, SENSOR_ROLES, TopicsConfig, choose_topics, usual_type
+
+
+def open_recordings(path: Path, hold: int = 1) -> Sequence[Recording]:
+    """One recording, or one for each sequence or frame of a data set. Still frames are repeated `hold` times."""
+    path = path.expanduser()
+    try:
+        recordings = _open(path, hold)
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
+    if not recordings:
+        raise InputError(f"{path} is not a rosbag2, a ROS 1 bag, or a KITTI or TUM RGB-D folder")
+    return recordings
+
+
+def _open(path: Path, hold: int) -> Sequence[Recording]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if path.is_file():
+        return [Bag(path.parent if path.name == "metadata.yaml" else path)] if path.suffix in (*BAG_SUFFIXES, ".yaml") else []
+    names = {child.name for child in path.iterdir()}
+    if "rgb.txt" in names:
+        return [open_tum(path)]
+    if "velodyne_points" in names or (path / "image_02/data").exists():
+        return [kitti.open_raw(path)]
+    if "calib" in names:
+        return kitti.open_object(path, hold) if "image_2" in names else kitti.open_tracking(path)
+    if "metadata.yaml" in names or any(name.endswith(BAG_SUFFIXES) for name in names):
+        return [Bag(path)]
+    return _open(path / "training", hold) if "training" in names else []
+
+
+def sensor_topics(recording: Recording, config: TopicsConfig) -> dict[str, str]:
+    """The topic of each role in a recording. Refuses one that is named and not there, or that could give no result."""
+    chosen = {role: "/" + topic.lstrip("/") for role, topic in choose_topics(config, recording.topics).items()}
+    for role, topic in list(chosen.items()):
+        if recording.topics.get(topic) == usual_type(role, topic) or (role == "image" and "Image" in recording.topics.get(topic, "")):
+            continue
+        if role == INFO_OF["image"] and config.camera_info == AUTO:
+            del chosen[role]  # an uncalibrated camera still gives 2D tracks
+            continue
+        others = sorted(name for name, kind in recording.topics.items() if kind == usual_type(role, topic))
+        raise InputError(f"{recording.name} has no {role} topic {topic}; of that type it has: {', '.join(others) or 'none'}")
+    if not set(SENSOR_ROLES.values()) & set(chosen):
+        raise InputError(f"{recording.name} has no image, depth image or point cloud to work on")
+    return chosen

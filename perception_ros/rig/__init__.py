@@ -1,0 +1,1 @@
+"""Which topics the sensors are on, and how they are doing."""

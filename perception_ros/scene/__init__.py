@@ -1,0 +1,1 @@
+"""Ground and clusters, for any range sensor."""

@@ -1,0 +1,1 @@
+"""A ray-cast world with walking people and a base that obeys commands."""

@@ -1,0 +1,1 @@
+"""Detections, obstacles and images to tracks."""

@@ -1,0 +1,127 @@
+"""Shares a scan's points out among the tracks, and measures each track from its share.
+
+Working on points, not clusters, is what lets a track survive its cluster merging with another or splitting.
+"""
+
+import math
+
+import numpy as np
+
+from perception_ros.geometry.arrays import Array, compiled, inlined
+from perception_ros.geometry.fitting import extent, l_shape_yaw, place_body, place_box
+from perception_ros.tracking.surroundings import NOBODY
+
+SLACK = 0.35  # metres by which an object's points may exceed its size
+HEADROOM = 0.35
+FEWEST_POINTS = 3
+X, Y, Z, YAW, ALONG_SIGMA, ACROSS_SIGMA = range(6)
+
+
+@inlined
+def _outside(point: Array, cuboid: Array, cos: float, sin: float, rounded: bool) -> tuple[float, float]:
+    """Metres from a point to the object's footprint, and to its centre."""
+    dx, dy = point[0] - cuboid[0], point[1] - cuboid[1]
+    distance = math.sqrt(dx * dx + dy * dy)
+    if rounded:
+        return max(distance - cuboid[3] / 2, 0.0), distance
+    along, across = max(abs(cos * dx + sin * dy) - cuboid[3] / 2, 0.0), max(abs(cos * dy - sin * dx) - cuboid[4] / 2, 0.0)
+    return math.sqrt(along * along + across * across), distance
+
+
+@compiled
+def _fits(points: Array, cuboid: Array, rounded: bool) -> bool:
+    back, front, right, left = extent(points, cuboid[6])
+    if rounded:
+        return max(front - back, left - right) <= cuboid[3] + SLACK
+    return front - back <= 1.2 * cuboid[3] + SLACK and left - right <= 1.2 * cuboid[4] + SLACK
+
+
+@compiled
+def claim(
+    points: Array, starts: Array, free: Array, static: Array, cuboids: Array, rounded: Array, margins: Array, doubts: Array
+) -> Array:
+    """The row of the track that each point goes to.
+
+    A track reaches `margins` metres beyond its predicted box. Its `doubts`, in metres too, count against it when
+    another wants the same points.
+    """
+    owners, costs = np.full(len(points), NOBODY), np.full(len(points), np.inf)
+    reach = np.hypot(cuboids[:, 3], cuboids[:, 4]) / 2 + margins
+    for number in range(len(starts) - 1):
+        start, end = starts[number], starts[number + 1]
+        members = points[start:end]
+        west, east, south, north = extent(members, 0.0)
+        favourite, favourite_cost = NOBODY, np.inf
+        for row in range(len(cuboids)):
+            cuboid = cuboids[row]
+            if not (west - reach[row] < cuboid[0] < east + reach[row] and south - reach[row] < cuboid[1] < north + reach[row]):
+                continue
+            cos, sin = math.cos(cuboid[6]), math.sin(cuboid[6])
+            total, count = 0.0, 0
+            for i in range(start, end):
+                if not free[i] or (static[i] and rounded[row]) or abs(points[i, 2] - cuboid[2]) > cuboid[5] / 2 + HEADROOM:
+                    continue
+                outside, distance = _outside(points[i], cuboid, cos, sin, rounded[row])
+                if outside <= margins[row]:
+                    cost = outside + 0.3 * distance / max(cuboid[3], 0.6) + doubts[row]
+                    total, count = total + cost, count + 1
+                    if cost < costs[i]:
+                        owners[i], costs[i] = row, cost
+            if 2 * count > end - start and total / count < favourite_cost:
+                favourite, favourite_cost = row, total / count
+        # A cluster the size of one object is one object, and is not cut in two by a track that coasts past it.
+        if favourite != NOBODY and _fits(members, cuboids[favourite], rounded[favourite]):
+            for i in range(start, end):
+                if owners[i] != NOBODY:
+                    owners[i] = favourite
+    return owners
+
+
+@compiled
+def measure(points: Array, clusters: Array, owners: Array, cuboids: Array, rounded: Array, sensor: Array) -> Array:
+    """One row a track, indexed by X to ACROSS_SIGMA; NaN if it has too few points. Frees points that do not belong."""
+    result = np.full((len(cuboids), 6), np.nan)
+    claimed = np.flatnonzero(owners != NOBODY)
+    claimed = claimed[np.argsort(owners[claimed], kind="mergesort")]
+    bounds = np.searchsorted(owners[claimed], np.arange(len(cuboids) + 1))
+    for row in range(len(cuboids)):
+        share, cuboid = claimed[bounds[row] : bounds[row + 1]], cuboids[row]
+        owners[share] = NOBODY
+        own = _one_object(points, clusters, share, cuboid, rounded[row])
+        if len(own) < FEWEST_POINTS:
+            continue
+        owners[own] = row
+        body = points[own]
+        low, high, half = body[:, 2].min(), body[:, 2].max(), cuboid[5] / 2
+        z = (low + high) / 2 if high - low > cuboid[5] else min(max(cuboid[2], high - half), low + half)
+        yaw = cuboid[6]
+        if rounded[row]:
+            x, y = place_body(body, cuboid[4], sensor)
+            along = across = 0.03 + 0.04 * cuboid[3] + 0.3 / math.sqrt(len(own))
+        else:
+            if len(own) >= 20:
+                yaw += 0.5 * (l_shape_yaw(body, yaw, 0.2) - yaw)
+            x, y, along, across = place_box(body, yaw, cuboid[3], cuboid[4], sensor, cuboid[:2].copy())
+            along, across = along + 1.5 / len(own), across + 1.5 / len(own)
+        result[row] = x, y, z, yaw, along, across
+    return result
+
+
+@compiled
+def _one_object(points: Array, clusters: Array, share: Array, cuboid: Array, rounded: bool) -> Array:
+    """The piece of a share that best matches the prediction, with whatever other pieces fit in one box with it."""
+    if not len(share):
+        return share
+    edges = np.concatenate((np.array([0]), np.flatnonzero(np.diff(clusters[share])) + 1, np.array([len(share)])))
+    merit = np.zeros(len(edges) - 1)
+    cos, sin = math.cos(cuboid[6]), math.sin(cuboid[6])
+    for piece in range(len(merit)):
+        for i in share[edges[piece] : edges[piece + 1]]:
+            outside, _ = _outside(points[i], cuboid, cos, sin, rounded)
+            merit[piece] += 1 / (1 + (outside / 0.15) ** 2)
+    own = share[:0]
+    for piece in np.argsort(-merit):
+        grown = np.concatenate((own, share[edges[piece] : edges[piece + 1]]))
+        if not len(own) or _fits(points[grown], cuboid, rounded):
+            own = grown
+    return own

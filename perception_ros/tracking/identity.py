@@ -1,0 +1,66 @@
+"""A track's class, size and heading, voted over its life."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from perception_ros.core.classes import UNKNOWN, class_of
+from perception_ros.geometry.arrays import Array
+from perception_ros.geometry.poses import wrap_angle
+
+SIZE_MEMORY = 20  # detections
+WALKING, DRIVING = 0.4, 2.5  # m/s above which velocity gives a heading
+
+
+class Labels:
+    def __init__(self) -> None:
+        self._votes: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._winners: dict[int, str] = {}
+        self._families: dict[str, int] = {}
+
+    def families(self, labels: Array) -> Array:
+        return np.array([self._families.setdefault(class_of(label).family, len(self._families)) for label in labels], int)
+
+    def vote(self, tracks: Array, rows: Array, labels: Array, scores: Array) -> None:
+        tracks["family"][rows] = self.families(labels)
+        for row, serial, label, score in zip(rows, tracks["serial"][rows].tolist(), labels, scores, strict=True):
+            votes = self._votes[serial]
+            # A detector misses the bicycle under a rider far more often than it invents one.
+            votes[label] += round(100 * score * (3 if label == "cyclist" else 1)) * (label != UNKNOWN)
+            winner = self._winners[serial] = str(votes.most_common(1)[0][0])
+            kind = class_of(winner)
+            tracks["rounded"][row], tracks["acceleration"][row] = kind.rounded, kind.acceleration
+
+    def of(self, tracks: Array) -> Array:
+        return np.array([self._winners[serial] for serial in tracks["serial"].tolist()], str)
+
+    def forget(self, tracks: Array) -> None:
+        for serial in tracks["serial"].tolist():
+            del self._votes[serial], self._winners[serial]
+
+
+def vote_shape(tracks: Array, rows: Array, cuboids: Array, scores: Array) -> Array:
+    """Takes in detected size, height and yaw. Returns which of the rows were turned by a right angle or so."""
+    weight = np.minimum(tracks["size_weight"][rows], SIZE_MEMORY) + scores
+    first = tracks["size_weight"][rows] == 0
+    tracks["size"][rows] += (scores / weight)[:, None] * (cuboids[:, 3:6] - tracks["size"][rows])
+    tracks["size_weight"][rows] = weight
+    tracks["z"][rows] += np.where(first, 1, 0.6) * (cuboids[:, 2] - tracks["z"][rows])
+
+    turn = wrap_angle(cuboids[:, 6] - tracks["yaw"][rows], np.pi)
+    agrees = np.abs(turn) < 0.6
+    trust = np.minimum(tracks["yaw_trust"][rows] + np.where(agrees, 1, -1), 4)
+    overruled = first | (trust < 0)
+    tracks["yaw"][rows] = np.where(overruled, cuboids[:, 6], tracks["yaw"][rows] + 0.5 * turn * agrees)
+    tracks["yaw_trust"][rows] = np.where(overruled, 0, trust)
+    return overruled & ~first & ~tracks["rounded"][rows]
+
+
+def face_forwards(tracks: Array, time: float) -> None:
+    """A body faces the way it moves. A vehicle's sides give a better axis, so motion only says which end leads."""
+    velocity = tracks["velocity"][:, 0] + 1j * tracks["velocity"][:, 1]
+    speed, course = np.abs(velocity), np.angle(velocity)
+    tracks["moved"][speed > WALKING] = time
+    turn = wrap_angle(course - tracks["yaw"])
+    turn = np.where(tracks["rounded"], 0.5 * turn * (speed > WALKING), np.pi * ((np.abs(turn) > 2.4) & (speed > DRIVING)))
+    tracks["yaw"] = wrap_angle(tracks["yaw"] + turn)

@@ -1,0 +1,85 @@
+"""Moves the 3D tracks with each scan."""
+
+import numpy as np
+
+from perception_ros.core.types import Scan
+from perception_ros.geometry import fitting
+from perception_ros.geometry.arrays import Array
+from perception_ros.geometry.poses import transform
+from perception_ros.tracking import claims, motion, movers, table
+from perception_ros.tracking.history import History
+from perception_ros.tracking.surroundings import NOBODY, Scenery, WorldScan, nearest_obstacles, shadowed
+
+WIDEST_MARGIN = 2.0  # metres
+# A track that has been lost for longer than this is not given obstacles where the camera could tell who they are.
+BLIND_PICK_UP = 0.6  # seconds
+SAME_MOMENT = 0.06  # seconds between a scan and an image of one instant
+
+
+class RangeStep:
+    def __init__(self, model: motion.KalmanMotion, seconds: float) -> None:
+        self._motion, self._scenery = model, Scenery()
+        self.history: History[WorldScan] = History(seconds)
+
+    def update(self, tracks: Array, scan: Scan, world_from_sensor: Array, time: float) -> None:
+        points, sensor = transform(world_from_sensor, scan.points.astype(float)), world_from_sensor[:2, 3].copy()
+        starts = np.searchsorted(scan.clusters, np.arange(scan.clusters.max(initial=-1) + 2))
+        nearest, static = nearest_obstacles(points, scan.heights, sensor), self._scenery.holds(points, time)
+        world = WorldScan(points, scan.heights, starts, sensor, nearest, static, np.full(len(points), NOBODY))
+        waiting = tracks["named"] & tracks["in_view"] & (time - tracks["measured"] > BLIND_PICK_UP)
+        self._follow(tracks, np.flatnonzero(tracks["located"] & ~waiting), world, time, np.ones(len(points), bool))
+
+        positions, _ = motion.predict(tracks, time)
+        unseen = np.flatnonzero(tracks["located"])
+        hidden = shadowed(positions[unseen], tracks["size"][unseen, 1] / 2 + 0.2, sensor, nearest)
+        tracks["occluded"][unseen] = hidden & (tracks["scanned"][unseen] < time)
+        self._scenery.update(world, time)
+        self.history.record(time, world, tracks["serial"], positions)
+
+    def catch_up(self, tracks: Array, rows: Array, time: float) -> None:
+        """Brings tracks that a late detection has just placed through the scans that have come since."""
+        for cuboid in table.cuboids(tracks[rows], tracks["position"][rows]):
+            self._scenery.clear(cuboid)
+        others = np.delete(tracks["serial"], rows)[np.delete(tracks["named"], rows)]
+        for moment in self.history.since(time - SAME_MOMENT) if len(rows) else []:
+            scan = moment.input
+            scan.static = self._scenery.holds(scan.points, moment.time)
+            self._follow(tracks, rows, scan, moment.time, ~np.isin(scan.owners, others))
+
+    def new_movers(self, time: float) -> Array:
+        """Boxes of the moving obstacles in the newest scan that no track has taken."""
+        earlier = self.history.nearest(time - movers.LOOK_BACK, movers.LOOK_BACK / 3)
+        if earlier is None:
+            return np.zeros((0, 7))
+        scan, old = self.history.moments[-1].input, earlier.input
+        return movers.moving_clusters(
+            scan.points, scan.heights, scan.starts, scan.owners, scan.sensor, scan.nearest, old.sensor, old.nearest
+        )
+
+    def positions_at(self, tracks: Array, time: float) -> tuple[Array, Array]:
+        positions, covariances = motion.predict(tracks, time)
+        if moment := self.history.nearest(time, 2 * SAME_MOMENT):
+            recalled = moment.recall(tracks["serial"]) + tracks["velocity"] * (time - moment.time)
+            known = (tracks["measured"] > time) & np.isfinite(recalled[:, 0])
+            positions[known] = recalled[known]
+        return positions, covariances
+
+    def _follow(self, tracks: Array, rows: Array, scan: WorldScan, time: float, free: Array) -> None:
+        chosen = tracks[rows]
+        positions, covariances = motion.predict(chosen, time)
+        cuboids, rounded = table.cuboids(chosen, positions), chosen["rounded"].copy()
+        sigma = np.sqrt(np.maximum(covariances[:, 0, 0], covariances[:, 1, 1]))
+        margins = np.minimum(0.1 + 2 * sigma, WIDEST_MARGIN)
+        doubts = np.clip(time - chosen["measured"] - 0.15, 0, 0.6) + 0.5 * ~chosen["named"] + 0.1 * (chosen["id"] == 0)
+        owners = claims.claim(scan.points, scan.starts, free, scan.static, cuboids, rounded, margins, doubts)
+        clusters = np.repeat(np.arange(len(scan.starts) - 1), np.diff(scan.starts))
+        found = claims.measure(scan.points, clusters, owners, cuboids, rounded, scan.sensor)
+        taken = owners != NOBODY
+        scan.owners[taken] = chosen["serial"][owners[taken]]
+
+        seen = np.isfinite(found[:, claims.X])
+        rows, found = rows[seen], found[seen]
+        noise = fitting.covariance(found[:, claims.YAW], found[:, claims.ALONG_SIGMA], found[:, claims.ACROSS_SIGMA])
+        self._motion.correct(tracks, rows, time, found[:, :2], noise)
+        tracks["z"][rows] += 0.5 * (found[:, claims.Z] - tracks["z"][rows])
+        tracks["yaw"][rows], tracks["scanned"][rows] = found[:, claims.YAW], time

@@ -1,0 +1,1 @@
+"""Trains the small networks that ship with the package."""
