@@ -36,6 +36,10 @@ class Target(Stamped):
     cuboid: Array
 
 
+def wanted_gap(config: ControllerConfig, target_speed: float) -> float:
+    return config.desired_distance + config.headway * max(target_speed, 0)
+
+
 class Follower:
     def __init__(self, config: ControllerConfig, robot: RobotConfig, frames: Frames) -> None:
         self.config, self.robot, self._frames = config, robot, frames
@@ -110,9 +114,6 @@ class Follower:
         self._zeros_left -= elapsed
         return Command()
 
-    def wanted_gap(self, target_speed: float) -> float:
-        return self.config.desired_distance + self.config.headway * max(target_speed, 0)
-
     def _halt(self) -> None:
         self._speed, self._zeros_left = 0.0, STOP_BURST
         self._range.reset()
@@ -135,7 +136,7 @@ class Follower:
         turn_rate = self._bearing.update(bearing, 0.0, elapsed, (-robot.max_turn_rate, robot.max_turn_rate))
         safe = safe_speed(obstacles, turn_rate / max(self._speed, 0.3), robot, self.config)
         fastest = min(robot.max_speed * max(math.cos(bearing), 0), self._speed + robot.acceleration * elapsed, safe)
-        self._speed = self._range.update(gap, self.wanted_gap(receding), elapsed, (0.0, fastest), receding)
+        self._speed = self._range.update(gap, wanted_gap(self.config, receding), elapsed, (0.0, fastest), receding)
         if safe == 0:
             self.state, self.reason = State.BLOCKED, "an obstacle is ahead"
             return Command()

@@ -27,12 +27,14 @@ def tag(image: Array, text: str, left: float, bottom: float, colour: tuple[int, 
 
 def annotate(image: Array, tracks: Tracks, view: View | None, frames: Frames, target_id: int | None = None) -> Array:
     """Each track's 3D box where all of it is before the camera, else its 2D box."""
-    image, pixels = image.copy(), np.full((len(tracks), 8, 2), np.nan)
+    image, pixels, found = image.copy(), np.full((len(tracks), 8, 2), np.nan), tracks.boxes
     if view and (pose := frames.poses.lookup(view.frame_id, tracks.frame_id, view.stamp)) is not None:
         pixels = view.camera.project(boxes.corners(tracks.cuboids).reshape(-1, 3), pose)[:, :2].reshape(-1, 8, 2)
-    shown = np.flatnonzero(tracks.boxed)
-    for row in shown[np.argsort(tracks.boxes[shown, 3])]:
-        colour, (left, top, right, bottom) = bgr(tracks, row), tracks.boxes[row]
+        outlines = boxes.clip(boxes.outlines(tracks.cuboids, np.ones(len(tracks), bool), view.camera, pose), *image.shape[1::-1])
+        found = np.where(tracks.boxed[:, None], found, outlines)
+    shown = np.flatnonzero(boxes.area(found) > 1)
+    for row in shown[np.argsort(found[shown, 3])]:
+        colour, (left, top, right, bottom) = bgr(tracks, row), found[row]
         chosen = tracks.ids[row] == target_id
         if (np.abs(pixels[row]) < 3 * image.shape[1]).all():
             cv2.polylines(image, list(pixels[row, boxes.EDGES].round().astype(np.int32)), False, colour, 2 if chosen else 1, cv2.LINE_AA)

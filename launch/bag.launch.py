@@ -1,0 +1,35 @@
+"""The stack on a recording. It ends with the recording."""
+
+from pathlib import Path
+from typing import Any
+
+from perception_ros.core.errors import InputError
+from perception_ros.launching.stack import TOPIC_ARGUMENTS, Stack, describe
+from perception_ros.recordings.opening import open_recordings, sensor_topics
+
+ARGUMENTS = {
+    "bag": ("", "A rosbag2, a ROS 1 bag, or a KITTI or TUM RGB-D folder."),
+    "rate": ("1.0", "Times real time."),
+    "loop": ("false", "Start again at the end."),
+    **TOPIC_ARGUMENTS,
+}
+
+
+def build(stack: Stack) -> list[Any]:
+    bag = stack.arguments["bag"]
+    if not bag:
+        raise InputError("name a recording with bag:=PATH")
+    topics = sensor_topics(open_recordings(Path(bag))[0], stack.add_user_settings().topics)
+    stack.play_from(topics)
+    player = {
+        "use_sim_time": False,
+        "player.bag": bag,
+        "player.rate": stack.number("rate"),
+        "player.loop": stack.flag("loop"),
+        "player.wait_for": ",".join(stack.node_names()),
+    }
+    return [*stack.actions("vehicle" if "points" in topics else "robot"), stack.node("player", player, ends_launch=True)]
+
+
+def generate_launch_description() -> Any:
+    return describe(ARGUMENTS, build)

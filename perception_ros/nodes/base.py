@@ -1,0 +1,186 @@
+"""What every node does: parameters, byte-level topics, diagnostics and a clean exit."""
+
+import gc
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+from rosidl_runtime_py.utilities import get_message
+
+from perception_ros.core.errors import InputError
+from perception_ros.core.frames import Frames, MissingTransform
+from perception_ros.core.types import Health
+from perception_ros.messages.channels import TOPICS, ChannelReader
+from perception_ros.messages.store import diagnostic, from_bytes, header, stamp_of, to_bytes
+from perception_ros.messages.transforms import add_transforms
+from perception_ros.rig.monitor import InputMonitor
+from perception_ros.rig.topics import TRANSFORMS
+from perception_ros.settings import Settings
+
+try:
+    from rclpy.experimental import EventsExecutor as Executor
+except ImportError:  # Humble
+    Executor = SingleThreadedExecutor
+
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+TICK = 0.25  # seconds
+TICKS_A_REPORT = 2
+REMINDER = 5.0  # seconds between repeats of a problem in the log
+SENSOR_QUEUE, RESULT_QUEUE = 2, 10
+
+
+class Output:
+    """A publisher of the classes in `messages.store`."""
+
+    def __init__(self, node: Node, topic: str, kind: str, qos: Any = RESULT_QUEUE) -> None:
+        self.publisher = node.create_publisher(get_message(kind), topic, qos)
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self.publisher.get_subscription_count())
+
+    def send(self, message: Any) -> None:
+        self.publisher.publish(bytes(to_bytes(message)))
+
+
+class Input:
+    """A monitored subscription that matches its publishers' reliability. A message that cannot be used is skipped."""
+
+    def __init__(self, node: Node, topic: str, kind: str, handle: Callable[[Any], None], queue: int, periodic: bool) -> None:
+        self._node, self._kind, self._handle, self._queue = node, kind, handle, queue
+        self.monitor = InputMonitor(node.resolve_topic_name(topic), periodic)
+        self._subscription: Any = None
+        self.match_publishers()
+
+    def match_publishers(self) -> None:
+        """A reliable reader hears nothing from a best-effort writer; a best-effort one loses large messages."""
+        offered = [info.qos_profile.reliability for info in self._node.get_publishers_info_by_topic(self.monitor.topic)]
+        wanted = ReliabilityPolicy.BEST_EFFORT if ReliabilityPolicy.BEST_EFFORT in offered else ReliabilityPolicy.RELIABLE
+        if self._subscription is not None:
+            if not offered or self._subscription.qos_profile.reliability == wanted:
+                return
+            self._node.destroy_subscription(self._subscription)
+        qos = QoSProfile(depth=self._queue, reliability=wanted)
+        self._subscription = self._node.create_subscription(get_message(self._kind), self.monitor.topic, self._receive, qos, raw=True)
+
+    def _receive(self, data: bytes) -> None:
+        try:
+            message = from_bytes(data, self._kind)
+            self.monitor.note(stamp_of(message))
+            self._handle(message)
+        except (InputError, MissingTransform) as cause:
+            if self.monitor.skip(str(cause)):
+                self._node.get_logger().warning(f"cannot use {self.monitor.topic}: {cause}")
+
+
+class BaseNode(Node):  # type: ignore[misc]
+    def __init__(self, name: str, groups: Iterable[str], schema: type[Settings] = Settings) -> None:
+        """`groups` are the parts of the settings that `ros2 param` shows for this node."""
+        super().__init__(name)
+        self.settings = schema.from_parameters({key: given.value for key, given in self._parameter_overrides.items()})
+        shown = set(groups)
+        for key, value, field in self.settings.parameters():
+            if key.partition(".")[0] in shown:
+                limits = ", ".join(map(repr, field.metadata))
+                descriptor = ParameterDescriptor(description=field.description or "", additional_constraints=limits, read_only=True)
+                self.declare_parameter(key, value, descriptor, ignore_override=True)
+        self.frames = Frames(self.settings.frames)
+        self.inputs: list[Input] = []
+        self.finished = Future()
+        self.exit_code: int | None = None
+        self._diagnostics = Output(self, "/diagnostics", DIAGNOSTICS)
+        self._ticks = 0
+        self._reminded: dict[str, float] = {}
+        self.every(TICK, self._tick)
+
+    @property
+    def now(self) -> int:
+        return int(self.get_clock().now().nanoseconds)
+
+    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+        """In real time, so that it also runs while /clock is silent."""
+        return self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def listen(self, topic: str, kind: str, handle: Callable[[Any], None], qos: Any = RESULT_QUEUE) -> None:
+        self.create_subscription(get_message(kind), topic, lambda data: handle(from_bytes(data, kind)), qos, raw=True)
+
+    def listen_to_tf(self) -> None:
+        self.listen("/tf", TRANSFORMS, lambda message: add_transforms(self.frames.poses, message, static=False), 100)
+        self.listen("/tf_static", TRANSFORMS, lambda message: add_transforms(self.frames.poses, message, static=True), LATCHED)
+
+    def listen_to_channel(self, channel: str, handle: Callable[[Any], None]) -> None:
+        reader = ChannelReader(channel)
+        for topic in TOPICS[channel]:
+
+            def add(message: Any, name: str = topic.name) -> None:
+                if (value := reader.add(name, message)) is not None:
+                    handle(value)
+
+            self.inputs.append(Input(self, topic.name, topic.kind, add, RESULT_QUEUE, periodic="detections" not in channel))
+
+    def health(self) -> Health:
+        """The node's own status. A player starts once every node says `ready`."""
+        return Health("status", values={"ready": "true"})
+
+    def on_report(self) -> None:
+        """Called twice a second."""
+
+    def on_exit(self) -> None:
+        """Called last, while messages can still be sent."""
+
+    def _tick(self) -> None:
+        self._ticks += 1
+        if self.exit_code is not None:
+            self.finished.set_result(self.exit_code)
+        elif self._ticks % TICKS_A_REPORT == 0:
+            self.on_report()
+            for link in self.inputs:
+                link.match_publishers()
+            self._report([self.health(), *(link.monitor.health(self.now) for link in self.inputs)])
+
+    def _report(self, findings: list[Health]) -> None:
+        statuses = []
+        for finding in findings:
+            if not finding.problem:
+                self._reminded.pop(finding.name, None)
+            elif time.monotonic() - self._reminded.setdefault(finding.name, time.monotonic()) > REMINDER:
+                self._reminded[finding.name] = time.monotonic()
+                self.get_logger().warning(finding.problem)
+            values = [diagnostic.KeyValue(key, value) for key, value in finding.values.items()]
+            name = f"{self.get_fully_qualified_name()}: {finding.name}"
+            statuses.append(diagnostic.DiagnosticStatus(int(bool(finding.problem)), name, finding.problem or "OK", "", values))
+        self._diagnostics.send(diagnostic.DiagnosticArray(header(self.now, ""), statuses))
+
+
+def run_node(make: Callable[[], BaseNode]) -> int:
+    # rclpy's own handlers would close the context at once, before the controller could send its last zero.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = None
+    try:
+        node = make()
+        executor = Executor()
+        executor.add_node(node)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: setattr(node, "exit_code", node.exit_code or 0))
+        gc.freeze()  # a full collection over the imported libraries would stall a scan for tens of milliseconds
+        executor.spin_until_future_complete(node.finished)
+        return node.exit_code or 0
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 1
+    finally:
+        if node:
+            node.on_exit()
+            node.destroy_node()
+        rclpy.shutdown()

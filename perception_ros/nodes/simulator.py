@@ -1,0 +1,99 @@
+"""The simulator on ROS topics. Given a duration, it also starts the follow, judges it and films it."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from std_srvs.srv import Trigger
+
+from perception_ros.core.errors import InputError
+from perception_ros.core.types import Command, Frame, Tracks, View
+from perception_ros.evaluation.referee import Referee
+from perception_ros.messages.transforms import add_transforms
+from perception_ros.nodes.source import SourceNode
+from perception_ros.settings import Settings
+from perception_ros.simulation.simulator import Simulator, SimulatorConfig
+from perception_ros.simulation.topics import CAMERA_FRAME
+from perception_ros.simulation.worlds import plaza
+
+PATIENCE = 30.0  # seconds, once the stack is ready, to wait for someone to follow
+
+
+class SimulatorNodeConfig(SimulatorConfig):
+    duration: float = Field(0.0, ge=0, description="Simulated seconds to follow and judge; 0 only simulates, for ever.")
+    out: str = Field("demo", description="The folder for the video.")
+    wait_for: str = Field("", description="Nodes that must be ready first, with commas between.")
+
+
+class SimulatorSettings(Settings):
+    simulator: SimulatorNodeConfig = SimulatorNodeConfig()
+
+
+class SimulatorNode(SourceNode):
+    def __init__(self) -> None:
+        super().__init__("simulator", ("simulator",), SimulatorSettings)
+        self._config: SimulatorNodeConfig = self.settings.simulator
+        self._simulator = Simulator(plaza(), self._config)
+        self._referee = Referee(self._simulator, self.settings.controller, self.settings.robot, self.frames)
+        self._target_id: int | None = None
+        self._request: Any = None
+        self._refusal, self._waiting_since = "the controller is not running", time.monotonic()
+        self.send(self._simulator.rig())
+        self.listen("cmd_vel", "geometry_msgs/msg/Twist", lambda twist: self._simulator.command(Command(twist.linear.x, twist.angular.z)))
+        if self._config.duration:
+            add_transforms(self.frames.poses, self._simulator.rig().value, static=True)
+            self._starter = self.create_client(Trigger, "follow/start")
+            self.listen_to_channel("tracks_3d", self._on_tracks)
+            self.listen_to_channel("obstacles", self._referee.note)
+        self.wait_for(self._config.wait_for)
+        self.every(self._simulator.step_seconds, self._step)
+
+    def on_report(self) -> None:
+        if self.awaited:
+            self._waiting_since = time.monotonic()
+        elif self._config.duration and self._target_id is None:
+            self._ask_to_follow()
+
+    def _ask_to_follow(self) -> None:
+        if self._request and self._request.done():
+            response, self._request = self._request.result(), None
+            self._refusal = response.message
+            if response.success:
+                self._target_id = int(response.message.split()[-1])
+                return
+        if time.monotonic() - self._waiting_since > PATIENCE:
+            raise InputError(f"the follow could not start: {self._refusal}")
+        if self._request is None and self._starter.service_is_ready():
+            self._request = self._starter.call_async(Trigger.Request())
+
+    def _step(self) -> None:
+        simulator, duration = self._simulator, self._config.duration
+        if self.exit_code is not None:
+            return
+        judging = self._target_id is not None
+        messages = simulator.step(paused=bool(self.awaited) or (bool(duration) and not judging))
+        self.send_clock(simulator.stamp)
+        for message in messages:
+            if judging and message is messages[-1]:
+                self._referee.after_step(sensed=message.topic in simulator.topics.values())
+            self.send(message)
+        if judging:
+            add_transforms(self.frames.poses, messages[0].value, static=False)
+            if simulator.time >= duration:
+                self._finish()
+
+    def _on_tracks(self, tracks: Tracks) -> None:
+        simulator = self._simulator
+        if self._target_id is not None and simulator.picture:
+            self._referee.add_tracks(tracks, self._target_id)
+            self._referee.note(View(tracks.stamp, CAMERA_FRAME, simulator.camera))
+            self._referee.note(Frame(tracks.stamp, CAMERA_FRAME, simulator.picture.image))
+            self._referee.film(tracks, self._target_id)
+
+    def _finish(self) -> None:
+        verdict, out = self._referee.verdict(), Path(self._config.out)
+        self.get_logger().info("writing the video")
+        self._referee.write_video(out)
+        print(verdict.report(out))
+        self.exit_code = int(bool(verdict.failures))

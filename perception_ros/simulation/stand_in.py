@@ -1,0 +1,33 @@
+"""A stand-in for the detector network, for trials over many seeds. It misses, jitters and invents boxes."""
+
+import numpy as np
+from scipy.ndimage import find_objects
+
+from perception_ros.core.types import Detections, Frame
+from perception_ros.geometry import boxes
+from perception_ros.simulation.simulator import Simulator
+
+MISS_RATE, FALSE_RATE, JITTER = 0.1, 0.1, 0.03
+SMALLEST = 0.0008  # of the image, in visible pixels
+
+
+class StandInDetector:
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator, self._random = simulator, np.random.default_rng([simulator.config.seed, 1])
+
+    def update(self, frame: Frame) -> Detections:
+        """`frame` must be the simulator's newest."""
+        assert self._simulator.picture is not None
+        owners, random, (height, width) = self._simulator.picture.owners, self._random, frame.image.shape[:2]
+        found, scores = [], []
+        for person, window in enumerate(find_objects(owners + 1)):
+            if window and np.count_nonzero(owners[window] == person) > SMALLEST * owners.size and random.random() > MISS_RATE:
+                box = np.array([window[1].start, window[0].start, window[1].stop, window[0].stop], float)
+                found.append(box + JITTER * np.tile(box[2:] - box[:2], 2) * random.standard_normal(4))
+                scores.append(random.uniform(0.75, 0.99))
+        if random.random() < FALSE_RATE:
+            tall = random.uniform(0.1, 0.5) * height
+            found.append(boxes.from_centre_size(np.array([random.uniform(0, width), height / 2, 0.35 * tall, tall])))
+            scores.append(random.uniform(0.2, 0.7))
+        clipped = boxes.clip(np.array(found).reshape(-1, 4), width, height)
+        return Detections.in_image(frame.stamp, frame.frame_id, np.full(len(found), "person"), np.array(scores), clipped)
