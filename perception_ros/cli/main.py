@@ -10,7 +10,7 @@ from perception_ros.core.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-RecordingPath = Annotated[Path, typer.Argument(help="A rosbag2, a ROS 1 bag, or a KITTI or TUM RGB-D folder.")]
+RecordingPath = Annotated[Path, typer.Argument(help="A rosbag2, a ROS 1 bag, or a KITTI, TUM RGB-D or MOT folder.")]
 ParamsFile = Annotated[Path | None, typer.Option(help="A parameter file like config/perception.yaml.")]
 Model = Annotated[str | None, typer.Option(help="A transformers detection model: its hub name, or a folder.")]
 TopicName = Annotated[str | None, typer.Option(help="Its topic, where a bag has several that could be meant.")]
@@ -33,6 +33,8 @@ def run(
     params_file: ParamsFile = None,
     detector_period: Annotated[float, typer.Option(min=0, help="Seconds between the frames that the detector takes.")] = 0,
     detector_delay: Annotated[float, typer.Option(min=0, help="Seconds by which its results are late.")] = 0,
+    detections: Annotated[Path | None, typer.Option(help="A folder of stored detections, to use in place of the detector.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="The stored score at which a detection is as likely true as false.")] = None,
     kitti: Annotated[bool, typer.Option("--kitti", help="Also write KITTI result files.")] = False,
     video: Annotated[bool, typer.Option(help="Write video.webm.")] = True,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the folder.")] = False,
@@ -46,7 +48,7 @@ def run(
     named = {"topics.image": image, "topics.depth": depth, "topics.points": points, "detector.model": model}
     settings = options.settings(params_file, named | options.only(sensors))
     recordings = open_recordings(path)
-    choices = offline.RunOptions(video, kitti, overwrite, DetectorPace(detector_period, detector_delay))
+    choices = offline.RunOptions(video, kitti, overwrite, detections, threshold, DetectorPace(detector_period, detector_delay))
     with console.progress("Tracking", offline.total_seconds(recordings)) as progress:
         summary = offline.run(recordings, out, settings, choices, progress)
     console.show_run(summary, out)

@@ -27,10 +27,14 @@ _CLASSES = {
     "bus": ObjectClass("vehicle", (11.0, 2.55, 3.1), False, 2.0, 8.0),
     "train": ObjectClass("vehicle", (16.0, 2.55, 3.5), False, 1.5, 8.0),
     "dog": ObjectClass("animal", (0.8, 0.35, 0.55), True, 2.5, 2.0),
+    "cat": ObjectClass("animal", (0.5, 0.2, 0.3), True, 2.5, 2.0),
+    "sheep": ObjectClass("animal", (1.2, 0.5, 0.9), True, 1.5, 1.5),
+    "cow": ObjectClass("animal", (2.3, 0.8, 1.5), True, 1.0, 1.5),
+    "horse": ObjectClass("animal", (2.3, 0.7, 1.9), True, 2.0, 3.0),
     UNKNOWN: ObjectClass(UNKNOWN, None, True, 2.0, 3.0),
 }
 
 
 def class_of(label: str) -> ObjectClass:
     """Any other label is a family of its own, is sized by its points, and is expected to stay put."""
-    return _CLASSES.get(label.lower()) or ObjectClass(label, None, True, 0.5, 0.5)
+    return _CLASSES.get(label.lower()) or ObjectClass(label, None, True, 0.3, 0.3)

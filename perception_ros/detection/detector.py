@@ -8,7 +8,6 @@ from perception_ros.core.types import Detections, Frame
 from perception_ros.detection.config import DetectorConfig
 from perception_ros.detection.export import CARD_FILE, ModelCard, prepared
 from perception_ros.geometry import boxes
-from perception_ros.geometry.arrays import Array
 from perception_ros.inference import runtime
 
 SMALLEST_INPUT = 640 * 480  # pixels; detectors are not trained on less
@@ -54,16 +53,5 @@ class Detector:
         scores = expit(logit(raw.max(axis=1)) - logit(self.config.threshold or self.card.threshold))
         found = boxes.clip(boxes.from_centre_size(centred[0] * np.array([width, height] * 2, float)), width, height)
         rows = np.flatnonzero((scores > LOWEST_SCORE) & self._wanted[classes] & (boxes.area(found) > 4))
-        rows = rows[np.argsort(-scores[rows])]
-        rows = rows[_distinct(found[rows], classes[rows])]
+        rows = rows[boxes.distinct(found[rows], scores[rows], classes[rows], DUPLICATE_IOU)]
         return Detections.in_image(frame.stamp, frame.frame_id, self._labels[classes[rows]], scores[rows], found[rows])
-
-
-def _distinct(ranked_boxes: Array, classes: Array) -> Array:
-    """Class-aware non-maximum suppression of boxes sorted by score."""
-    clash = np.triu((boxes.iou(ranked_boxes, ranked_boxes) > DUPLICATE_IOU) & (classes[:, None] == classes), 1)
-    keep = np.ones(len(classes), bool)
-    for row in np.flatnonzero(clash.any(axis=1)):
-        if keep[row]:
-            keep &= ~clash[row]
-    return keep

@@ -27,7 +27,7 @@ class ModelCard(BaseModel):
 
     @property
     def threshold(self) -> float:
-        return 0.85 if self.softmax else 0.45
+        return 0.9 if self.softmax else 0.45
 
     def to_input(self, image: Array, size: tuple[int, int]) -> Array:
         shrinking = image.shape[1] >= 1.5 * size[0]

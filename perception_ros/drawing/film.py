@@ -34,6 +34,10 @@ class Film:
         elif isinstance(value, Scan):
             self._scans[value.frame_id] = value
 
+    @property
+    def has_footage(self) -> bool:
+        return bool(self._frame or self._scans)
+
     def draw(self, tracks: Tracks, caption: str = "", target_id: int | None = None) -> Array:
         panels = []
         if self._frame:
@@ -42,7 +46,7 @@ class Film:
                 height = min(max(image.shape[0], HEIGHTS[0]), HEIGHTS[1]) // 2 * 2
                 self._size = round(image.shape[1] * height / image.shape[0] / 2) * 2, height
             panels.append(cv2.resize(image, self._size, interpolation=cv2.INTER_AREA if len(image) > 1.5 * HEIGHTS[1] else cv2.INTER_LINEAR))
-        if self._scans or self._view or not panels:
+        if self._scans or self._view:
             panels.append(self._from_above(tracks, self._size[1] if self._size else HEIGHTS[1]))
         picture: Array = np.hstack(panels)
         if caption:

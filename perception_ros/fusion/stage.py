@@ -17,6 +17,7 @@ from perception_ros.fusion.riders import join_riders, passengers
 from perception_ros.geometry import boxes, fitting
 from perception_ros.geometry.poses import transform
 
+TWIN_OVERLAP = 0.55
 EDGE = 3  # pixels from the border within which a box counts as cut off
 
 
@@ -59,6 +60,9 @@ class Fusion:
             return []
         detections = join_riders(detections)
         detections = detections.take(~passengers(detections))
+        # A van is often both a car and a truck. The second box would find the van's points taken, and range something else.
+        families = np.array([class_of(label).family for label in detections.labels])
+        detections = detections.take(boxes.distinct(detections.boxes, detections.scores, families, TWIN_OVERLAP))
         scan = min(self._scans, key=lambda scan: abs(scan.stamp - detections.stamp), default=None)
         if self.view is None or scan is None or abs(scan.stamp - detections.stamp) > self.config.max_skew * SECOND:
             return [detections]
@@ -97,12 +101,4 @@ class Fusion:
 
         sigma = np.nan_to_num(0.1 + 0.1 * cuboids[:, 3:5])
         covariances = fitting.covariance(np.nan_to_num(cuboids[:, 6]), sigma[:, 0], sigma[:, 1])
-        lifted = replace(detections, frame_id=world, cuboids=cuboids, covariances=covariances)
-        return lifted.take(lifted.located | ~_inside_a_located_twin(lifted))
-
-
-def _inside_a_located_twin(detections: Detections) -> np.ndarray:
-    """A second box on one object finds its points taken, and would start a track of its own."""
-    families = np.array([class_of(label).family for label in detections.labels])
-    twins = (boxes.iou(detections.boxes, detections.boxes) > 0.5) & (families[:, None] == families)
-    return (twins & detections.located).any(axis=1)
+        return replace(detections, frame_id=world, cuboids=cuboids, covariances=covariances)

@@ -43,6 +43,17 @@ def covered(first: Array, second: Array) -> Array:
     return intersection(first, second) / np.fmax(area(first)[:, None], 1e-9)
 
 
+def distinct(boxes: Array, scores: Array, kinds: Array, overlap: float) -> Array:
+    """Non-maximum suppression within each kind: the rows that are left, best first."""
+    order = np.argsort(-scores, kind="stable")
+    clash = np.triu((iou(boxes[order], boxes[order]) > overlap) & (kinds[order, None] == kinds[order]), 1)
+    keep = np.ones(len(order), bool)
+    for row in np.flatnonzero(clash.any(axis=1)):
+        if keep[row]:
+            keep &= ~clash[row]
+    return order[keep]
+
+
 def clip(boxes: Array, width: int, height: int) -> Array:
     return np.minimum(np.maximum(boxes, 0), (width - 1, height - 1) * 2)
 

@@ -15,6 +15,7 @@ from perception_ros.messages.store import Message
 from perception_ros.recordings import tables
 from perception_ros.recordings.bag_writer import McapFile
 from perception_ros.recordings.kitti import Kitti
+from perception_ros.recordings.mot import Mot
 from perception_ros.recordings.recording import Recording
 from perception_ros.recordings.video import Video
 
@@ -47,6 +48,9 @@ class Results(contextlib.ExitStack):
                 raise InputError(f"--kitti needs a KITTI folder, and {recording.name} is not one")
             (self._folder / "kitti").mkdir(exist_ok=True)
             self._benchmark = (self._folder / "kitti" / f"{recording.name}.txt").open("w")
+        elif isinstance(recording, Mot):
+            (self._folder / "mot").mkdir(exist_ok=True)
+            self._benchmark = (self._folder / "mot" / f"{recording.name}.txt").open("w")
 
     def add_transforms(self, message: Message) -> None:
         self._mcap.write(message)
@@ -56,7 +60,7 @@ class Results(contextlib.ExitStack):
             # With no range sensor, a frame's tracks come again once its own detections are in. The last stands.
             if self._pending and self._pending[0].stamp != value.stamp:
                 self._flush()
-            self._pending = value, self._film.draw(value) if self._filming else None
+            self._pending = value, self._film.draw(value) if self._filming and self._film.has_footage else None
         elif channel in RECORDED:
             self._record(channel, value)
         else:
@@ -67,8 +71,8 @@ class Results(contextlib.ExitStack):
             self._mcap.write(Message(f"/perception/{topic.name}", objects.stamp, topic.encode(objects)))
         recording = self._recording
         scored = "detections_3d" if isinstance(recording, Kitti) and recording.layout == "object" else "tracks_3d"
-        if self._benchmark and channel == scored and isinstance(recording, Kitti):
-            self._benchmark.writelines(tables.kitti_lines(recording, objects))
+        if self._benchmark and channel == scored:
+            self._benchmark.writelines(tables.benchmark_lines(recording, objects))
 
     def _flush(self) -> None:
         if self._pending is None:

@@ -16,6 +16,7 @@ from perception_ros.offline.results import FILES, Results
 from perception_ros.offline.session import DetectorPace, Detects, Session
 from perception_ros.recordings.opening import sensor_topics
 from perception_ros.recordings.recording import Recording
+from perception_ros.recordings.stored import read_stored
 from perception_ros.settings import Settings
 
 
@@ -24,6 +25,8 @@ class RunOptions:
     video: bool = True
     kitti: bool = False
     overwrite: bool = False
+    detections: Path | None = None  # stored ones, used in place of the detector
+    threshold: float | None = None  # their score that counts as 0.5
     pace: DetectorPace = field(default_factory=DetectorPace)
 
 
@@ -48,11 +51,12 @@ def run(
     progress: Callable[[float], None] = lambda seconds: None,
 ) -> Summary:
     """`progress` hears how many seconds of the recordings are done."""
-    topics = [sensor_topics(recording, settings.topics) for recording in recordings]
+    stored = [read_stored(recording, options.detections, options.threshold) for recording in recordings] if options.detections else []
+    topics = [sensor_topics(recording, settings.topics, may_be_blind=bool(stored)) for recording in recordings]
     if not options.overwrite and any((out / name).exists() for name in FILES):
         raise InputError(f"{out} already holds results; choose another --out, or pass --overwrite")
     detector: Detects | None = None
-    if any("image" in chosen for chosen in topics):
+    if not stored and any("image" in chosen for chosen in topics):
         from perception_ros.detection.detector import Detector
 
         detector = Detector(settings.detector)
@@ -66,8 +70,7 @@ def run(
                 session.skipped = summary.skipped
                 results.begin(recording, session.frames)
                 done = total_seconds(recordings[:index])
-                for message in recording.messages(session.topics):
-                    session.feed(message)
+                for message in session.play(recording, stored[index] if stored else ()):
                     if message.topic in TF_ROLES.values():
                         results.add_transforms(message)
                     progress(done + (message.time - recording.start) / SECOND)
@@ -79,6 +82,7 @@ def run(
             "format": 1,
             "version": __version__,
             "model": settings.detector.model if detector else None,
+            "detections": options.detections and str(options.detections),
             "precision": getattr(detector, "precision", None),
             "recordings": {recording.name: chosen for recording, chosen in zip(recordings, topics, strict=True)},
             "detector_pace": asdict(options.pace),

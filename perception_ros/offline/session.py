@@ -1,7 +1,8 @@
 """Feeds messages to the pipeline in order, with a detector that is as slow as asked."""
 
+import math
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from perception_ros.core.types import SECOND, Detections, Frame
 from perception_ros.messages.sensors import TF_ROLES, SensorReader
 from perception_ros.messages.store import Message
 from perception_ros.pipeline import COMPOSED, Pipeline
+from perception_ros.recordings.recording import Recording
 from perception_ros.settings import Settings
 
 
@@ -62,9 +64,20 @@ class Session:
         except (InputError, MissingTransform) as cause:
             self.skipped[f"{message.topic}: {cause}"] += 1
 
-    def add_stored(self, detections: Detections) -> None:
-        if self._is_due(detections.stamp):
-            self._queue(detections, detections.stamp)
+    def play(self, recording: Recording, stored: Iterable[Detections] = ()) -> Iterator[Message]:
+        """Feeds a whole recording, yielding each message after it. Stored detections follow their frame's image."""
+        waiting = deque(stored)
+
+        def add_stored(before: float) -> None:
+            while waiting and waiting[0].stamp < before:
+                if self._is_due((detections := waiting.popleft()).stamp):
+                    self._queue(detections, detections.stamp)
+
+        for message in recording.messages(self.topics):
+            add_stored(message.time)
+            self.feed(message)
+            yield message
+        add_stored(math.inf)
 
     def _is_due(self, stamp: int) -> bool:
         # Frames jitter, so a period of four frames must not become five.

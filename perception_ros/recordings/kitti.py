@@ -32,6 +32,7 @@ CAMERA_FRAME, LIDAR_FRAME = "camera_optical", "velodyne"
 PERIOD = SECOND // 10
 IMU_HEIGHT = 0.93  # metres; base_link is on the road beneath it
 EARTH_RADIUS = 6378137.0
+LABEL = np.dtype([("frame", int), ("id", int), ("type", "U16"), ("box", float, 4), ("cuboid", float, 7)])
 # Each recording day has its own image size, which a sequence without images shows only by its focal length.
 SIZE_BY_FOCAL_LENGTH = {721.5: (1242, 375), 707.0: (1224, 370), 718.3: (1238, 374), 707.1: (1226, 370), 718.9: (1241, 376)}
 
@@ -202,3 +203,12 @@ def _stamps_after(earlier: list[Kitti], count: int) -> list[int]:
     """A minute apart, so that no track lives on from one into the next."""
     first = earlier[-1].stamps[-1] + 60 * SECOND if earlier else FIRST_STAMP
     return [first + frame * PERIOD for frame in range(count)]
+
+
+def read_labels(path: Path) -> Array:
+    """A tracking label or result file, as LABEL records."""
+    try:
+        rows = [line.split() for line in read_lines(path)]
+        return np.array([(row[0], row[1], row[2], row[6:10], row[10:17]) for row in rows], LABEL)
+    except (ValueError, IndexError) as error:
+        raise InputError(f"{path} is not in KITTI's tracking label format") from error

@@ -6,9 +6,10 @@ from pathlib import Path
 from perception_ros.core.errors import InputError
 from perception_ros.recordings import kitti
 from perception_ros.recordings.bags import BAG_SUFFIXES, Bag
+from perception_ros.recordings.mot import Mot
 from perception_ros.recordings.recording import Recording
 from perception_ros.recordings.tum import open_tum
-from perception_ros.rig.topics import AUTO, INFO_OF, SENSOR_ROLES, TopicsConfig, choose_topics, usual_type
+from perception_ros.rig.topics import AUTO, CAMERA_INFO, INFO_OF, SENSOR_ROLES, TopicsConfig, choose_topics, usual_type
 
 
 def open_recordings(path: Path, hold: int = 1) -> Sequence[Recording]:
@@ -19,7 +20,7 @@ def open_recordings(path: Path, hold: int = 1) -> Sequence[Recording]:
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
     if not recordings:
-        raise InputError(f"{path} is not a rosbag2, a ROS 1 bag, or a KITTI or TUM RGB-D folder")
+        raise InputError(f"{path} is not a rosbag2, a ROS 1 bag, or a KITTI, TUM RGB-D or MOT folder")
     return recordings
 
 
@@ -35,12 +36,14 @@ def _open(path: Path, hold: int) -> Sequence[Recording]:
         return [kitti.open_raw(path)]
     if "calib" in names:
         return kitti.open_object(path, hold) if "image_2" in names else kitti.open_tracking(path)
+    if sequences := sorted({file.parents[1] for file in (*path.glob("det/det.txt"), *path.glob("*/det/det.txt"))}):
+        return [Mot(sequence, index) for index, sequence in enumerate(sequences)]
     if "metadata.yaml" in names or any(name.endswith(BAG_SUFFIXES) for name in names):
         return [Bag(path)]
     return _open(path / "training", hold) if "training" in names else []
 
 
-def sensor_topics(recording: Recording, config: TopicsConfig) -> dict[str, str]:
+def sensor_topics(recording: Recording, config: TopicsConfig, may_be_blind: bool = False) -> dict[str, str]:
     """The topic of each role in a recording. Refuses one that is named and not there, or that could give no result."""
     chosen = {role: "/" + topic.lstrip("/") for role, topic in choose_topics(config, recording.topics).items()}
     for role, topic in list(chosen.items()):
@@ -51,6 +54,8 @@ def sensor_topics(recording: Recording, config: TopicsConfig) -> dict[str, str]:
             continue
         others = sorted(name for name, kind in recording.topics.items() if kind == usual_type(role, topic))
         raise InputError(f"{recording.name} has no {role} topic {topic}; of that type it has: {', '.join(others) or 'none'}")
-    if not set(SENSOR_ROLES.values()) & set(chosen):
+    if may_be_blind and "image" not in chosen:
+        chosen |= {"camera_info": topic for topic, kind in recording.topics.items() if kind == CAMERA_INFO}
+    elif not set(SENSOR_ROLES.values()) & set(chosen):
         raise InputError(f"{recording.name} has no image, depth image or point cloud to work on")
     return chosen

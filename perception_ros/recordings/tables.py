@@ -1,4 +1,4 @@
-"""Results as text: tracks.csv, and KITTI's result files."""
+"""Results as text: tracks.csv, and KITTI's and MOTChallenge's result files."""
 
 import csv
 import math
@@ -45,7 +45,17 @@ def in_sight(tracks: Tracks) -> Tracks:
     return tracks.take(tracks.boxed & (tracks.stamp - tracks.measured <= FRESH * SECOND))
 
 
-def kitti_lines(recording: Kitti, objects: Objects) -> Iterator[str]:
+def benchmark_lines(recording: Recording, objects: Objects) -> Iterator[str]:
+    if isinstance(recording, Kitti):
+        yield from _kitti_lines(recording, objects)
+    elif isinstance(objects, Tracks):
+        tracks, frame = in_sight(objects), frame_number(recording, objects.stamp) + 1
+        for row in np.flatnonzero(tracks.labels == "person"):
+            left, top, right, bottom = tracks.boxes[row]
+            yield f"{frame},{tracks.ids[row]},{left:.2f},{top:.2f},{right - left:.2f},{bottom - top:.2f},{tracks.scores[row]:.3f},-1,-1,-1\n"
+
+
+def _kitti_lines(recording: Kitti, objects: Objects) -> Iterator[str]:
     """Tracks in the tracking benchmark's format, detections in the object benchmark's."""
     objects = in_sight(objects) if isinstance(objects, Tracks) else objects
     frame = frame_number(recording, objects.stamp)

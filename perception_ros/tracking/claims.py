@@ -9,12 +9,13 @@ import numpy as np
 
 from perception_ros.geometry.arrays import Array, compiled, inlined
 from perception_ros.geometry.fitting import extent, l_shape_yaw, place_body, place_box
-from perception_ros.tracking.surroundings import NOBODY
+from perception_ros.tracking.surroundings import NOBODY, PASSING
 
 SLACK = 0.35  # metres by which an object's points may exceed its size
 HEADROOM = 0.35
 FEWEST_POINTS = 3
-X, Y, Z, YAW, ALONG_SIGMA, ACROSS_SIGMA = range(6)
+NEARBY = 8.0  # metres within which several beams cross any object
+X, Y, Z, YAW, ALONG_SIGMA, ACROSS_SIGMA, COUNT, SETTLED_SHARE = range(8)
 
 
 @inlined
@@ -38,7 +39,7 @@ def _fits(points: Array, cuboid: Array, rounded: bool) -> bool:
 
 @compiled
 def claim(
-    points: Array, starts: Array, free: Array, static: Array, cuboids: Array, rounded: Array, margins: Array, doubts: Array
+    points: Array, starts: Array, free: Array, settlers: Array, serials: Array, cuboids: Array, rounded: Array, margins: Array, doubts: Array
 ) -> Array:
     """The row of the track that each point goes to.
 
@@ -59,7 +60,8 @@ def claim(
             cos, sin = math.cos(cuboid[6]), math.sin(cuboid[6])
             total, count = 0.0, 0
             for i in range(start, end):
-                if not free[i] or (static[i] and rounded[row]) or abs(points[i, 2] - cuboid[2]) > cuboid[5] / 2 + HEADROOM:
+                foreign = rounded[row] and settlers[i] != PASSING and settlers[i] != serials[row]
+                if not free[i] or foreign or abs(points[i, 2] - cuboid[2]) > cuboid[5] / 2 + HEADROOM:
                     continue
                 outside, distance = _outside(points[i], cuboid, cos, sin, rounded[row])
                 if outside <= margins[row]:
@@ -78,9 +80,9 @@ def claim(
 
 
 @compiled
-def measure(points: Array, clusters: Array, owners: Array, cuboids: Array, rounded: Array, sensor: Array) -> Array:
-    """One row a track, indexed by X to ACROSS_SIGMA; NaN if it has too few points. Frees points that do not belong."""
-    result = np.full((len(cuboids), 6), np.nan)
+def measure(points: Array, clusters: Array, settlers: Array, owners: Array, fewest: Array, cuboids: Array, rounded: Array, sensor: Array) -> Array:
+    """One row a track, indexed by X to SETTLED_SHARE; NaN if it has too few points. Frees points that do not belong."""
+    result = np.full((len(cuboids), 8), np.nan)
     claimed = np.flatnonzero(owners != NOBODY)
     claimed = claimed[np.argsort(owners[claimed], kind="mergesort")]
     bounds = np.searchsorted(owners[claimed], np.arange(len(cuboids) + 1))
@@ -88,11 +90,14 @@ def measure(points: Array, clusters: Array, owners: Array, cuboids: Array, round
         share, cuboid = claimed[bounds[row] : bounds[row + 1]], cuboids[row]
         owners[share] = NOBODY
         own = _one_object(points, clusters, share, cuboid, rounded[row])
-        if len(own) < FEWEST_POINTS:
+        if len(own) < max(fewest[row], FEWEST_POINTS):
             continue
-        owners[own] = row
         body = points[own]
         low, high, half = body[:, 2].min(), body[:, 2].max(), cuboid[5] / 2
+        distance = math.hypot(body[0, 0] - sensor[0], body[0, 1] - sensor[1])
+        if distance < NEARBY and high - low < min(0.2 * cuboid[5], 0.15 * distance):
+            continue  # a kerb, or the vehicle's own bonnet
+        owners[own] = row
         z = (low + high) / 2 if high - low > cuboid[5] else min(max(cuboid[2], high - half), low + half)
         yaw = cuboid[6]
         if rounded[row]:
@@ -103,7 +108,7 @@ def measure(points: Array, clusters: Array, owners: Array, cuboids: Array, round
                 yaw += 0.5 * (l_shape_yaw(body, yaw, 0.2) - yaw)
             x, y, along, across = place_box(body, yaw, cuboid[3], cuboid[4], sensor, cuboid[:2].copy())
             along, across = along + 1.5 / len(own), across + 1.5 / len(own)
-        result[row] = x, y, z, yaw, along, across
+        result[row] = x, y, z, yaw, along, across, float(len(own)), np.mean(settlers[own] != PASSING)
     return result
 
 

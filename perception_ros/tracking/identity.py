@@ -30,6 +30,7 @@ class Labels:
             winner = self._winners[serial] = str(votes.most_common(1)[0][0])
             kind = class_of(winner)
             tracks["rounded"][row], tracks["acceleration"][row] = kind.rounded, kind.acceleration
+            tracks["fixture"][row] = kind.size is None and winner != UNKNOWN
 
     def of(self, tracks: Array) -> Array:
         return np.array([self._winners[serial] for serial in tracks["serial"].tolist()], str)

@@ -40,10 +40,10 @@ class Sight:
         return Sight(np.full((count, 4), np.nan), np.full((count, 3), np.nan), np.zeros(count))
 
 
-def hidden_shares(found: Array, depths: Array) -> Array:
+def hidden_shares(found: Array, depths: Array, hiders: Array | bool = True) -> Array:
     """The most of each box that one nearer box covers. Where depths are unknown, the lower foot is nearer."""
     nearer = np.where(np.isfinite(depths + depths[:, None]), depths < depths[:, None], found[:, 3] > found[:, 3:])
-    return (boxes.covered(found, found) * nearer).max(axis=1, initial=0)
+    return (boxes.covered(found, found) * (nearer & hiders)).max(axis=1, initial=0)
 
 
 class ImageStep:

@@ -7,6 +7,7 @@ from perception_ros.geometry.arrays import Array, compiled, inlined
 
 KNOT = float(FORECAST_TIMES[0])
 MANOEUVRE_TIME = 0.25  # seconds for which an acceleration lasts; sets the white-noise density
+AT_REST = np.diag([0.15, 0.15, 0.7, 0.7]) ** 2
 OUTLIER = 9.0  # squared Mahalanobis distance past which a measurement is trusted less
 
 
@@ -26,6 +27,13 @@ class KalmanMotion:
 
     def correct(self, tracks: Array, rows: Array, time: float, positions: Array, noise: Array) -> None:
         kalman_update(tracks, rows, time, np.ascontiguousarray(positions), np.ascontiguousarray(noise))
+
+
+def hold_still(tracks: Array, rows: Array, time: float) -> None:
+    """For objects whose points are where they have long been: a better sign of rest than any fitted box."""
+    tracks["state"][rows, 2:] = tracks["velocity"][rows] = tracks["memory"][rows] = tracks["steps"][rows] = 0
+    tracks["state"][rows, :2], tracks["path"][rows] = tracks["position"][rows], tracks["position"][rows, None]
+    tracks["covariance"][rows], tracks["measured"][rows] = AT_REST, time
 
 
 def shift(tracks: Array, rows: Array, offsets: Array) -> None:

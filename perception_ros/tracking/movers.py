@@ -6,7 +6,7 @@ import numpy as np
 
 from perception_ros.geometry.arrays import Array, compiled, inlined
 from perception_ros.geometry.fitting import extent, l_shape_yaw
-from perception_ros.tracking.surroundings import NOBODY, bearing_of
+from perception_ros.tracking.surroundings import NOBODY, bearing_of, covered_bearings
 
 LOOK_BACK = 0.6  # seconds
 FEWEST_POINTS = 12
@@ -20,26 +20,12 @@ def _seen_through(x: float, y: float, sensor: Array, nearest: Array, in_sight: A
 
 
 @compiled
-def _in_sight(nearest: Array) -> Array:
-    """A bearing with no return may be open space or outside the sensor's view. Only those between returns count."""
-    hit = np.isfinite(nearest[:, 0])
-    result = hit.copy()
-    found = np.flatnonzero(hit)
-    for n in range(len(found)):
-        first, last = found[n - 1] - (len(hit) if n == 0 else 0), found[n]
-        if last - first <= len(hit) // 2:
-            for bearing in range(first, last):
-                result[bearing] = True
-    return result
-
-
-@compiled
 def moving_clusters(
     points: Array, heights: Array, starts: Array, owners: Array, sensor: Array, nearest: Array, old_sensor: Array, old_nearest: Array
 ) -> Array:
     """(N, 7) boxes of the clusters that belong to no track and have moved since the old scan."""
     found, count = np.empty((len(starts), 7)), 0
-    in_sight, was_in_sight = _in_sight(nearest), _in_sight(old_nearest)
+    in_sight, was_in_sight = covered_bearings(nearest), covered_bearings(old_nearest)
     for number in range(len(starts) - 1):
         start, end = starts[number], starts[number + 1]
         if end - start < FEWEST_POINTS or (owners[start:end] != NOBODY).any():

@@ -8,11 +8,14 @@ from perception_ros.geometry.arrays import Array
 from perception_ros.geometry.poses import transform
 from perception_ros.tracking import claims, motion, movers, table
 from perception_ros.tracking.history import History
-from perception_ros.tracking.surroundings import NOBODY, Scenery, WorldScan, nearest_obstacles, shadowed
+from perception_ros.tracking.surroundings import NOBODY, Scenery, WorldScan, in_sector, nearest_obstacles, shadowed
 
 WIDEST_MARGIN = 2.0  # metres
 # A track that has been lost for longer than this is not given obstacles where the camera could tell who they are.
 BLIND_PICK_UP = 0.6  # seconds
+LEAST_SUPPORT = 0.2  # of its usual number of points; a sliver says little about where an object is
+STILL_SHARE = 0.8
+FASTEST_STOP = 6.0  # m/s
 SAME_MOMENT = 0.06  # seconds between a scan and an image of one instant
 
 
@@ -24,10 +27,12 @@ class RangeStep:
     def update(self, tracks: Array, scan: Scan, world_from_sensor: Array, time: float) -> None:
         points, sensor = transform(world_from_sensor, scan.points.astype(float)), world_from_sensor[:2, 3].copy()
         starts = np.searchsorted(scan.clusters, np.arange(scan.clusters.max(initial=-1) + 2))
-        nearest, static = nearest_obstacles(points, scan.heights, sensor), self._scenery.holds(points, time)
-        world = WorldScan(points, scan.heights, starts, sensor, nearest, static, np.full(len(points), NOBODY))
+        nearest, settlers = nearest_obstacles(points, scan.heights, sensor), self._scenery.settlers(points, time)
+        world = WorldScan(points, scan.heights, starts, sensor, nearest, settlers, np.full(len(points), NOBODY))
         waiting = tracks["named"] & tracks["in_view"] & (time - tracks["measured"] > BLIND_PICK_UP)
-        self._follow(tracks, np.flatnonzero(tracks["located"] & ~waiting), world, time, np.ones(len(points), bool))
+        # At the edge of a sensor's view, what is left of an object would seem to move along with the sensor.
+        in_range = in_sector(motion.predict(tracks, time)[0], sensor, nearest)
+        self._follow(tracks, np.flatnonzero(in_range & ~waiting & ~tracks["fixture"]), world, time, np.ones(len(points), bool))
 
         positions, _ = motion.predict(tracks, time)
         unseen = np.flatnonzero(tracks["located"])
@@ -38,12 +43,13 @@ class RangeStep:
 
     def catch_up(self, tracks: Array, rows: Array, time: float) -> None:
         """Brings tracks that a late detection has just placed through the scans that have come since."""
-        for cuboid in table.cuboids(tracks[rows], tracks["position"][rows]):
-            self._scenery.clear(cuboid)
+        rows = rows[~tracks["fixture"][rows]]
+        self._scenery.give(table.cuboids(tracks[rows], tracks["position"][rows]), tracks["serial"][rows])
+        tracks["support"][rows] = 0
         others = np.delete(tracks["serial"], rows)[np.delete(tracks["named"], rows)]
         for moment in self.history.since(time - SAME_MOMENT) if len(rows) else []:
             scan = moment.input
-            scan.static = self._scenery.holds(scan.points, moment.time)
+            scan.settlers = self._scenery.settlers(scan.points, moment.time)
             self._follow(tracks, rows, scan, moment.time, ~np.isin(scan.owners, others))
 
     def new_movers(self, time: float) -> Array:
@@ -71,15 +77,20 @@ class RangeStep:
         sigma = np.sqrt(np.maximum(covariances[:, 0, 0], covariances[:, 1, 1]))
         margins = np.minimum(0.1 + 2 * sigma, WIDEST_MARGIN)
         doubts = np.clip(time - chosen["measured"] - 0.15, 0, 0.6) + 0.5 * ~chosen["named"] + 0.1 * (chosen["id"] == 0)
-        owners = claims.claim(scan.points, scan.starts, free, scan.static, cuboids, rounded, margins, doubts)
+        owners = claims.claim(scan.points, scan.starts, free, scan.settlers, chosen["serial"].copy(), cuboids, rounded, margins, doubts)
         clusters = np.repeat(np.arange(len(scan.starts) - 1), np.diff(scan.starts))
-        found = claims.measure(scan.points, clusters, owners, cuboids, rounded, scan.sensor)
-        taken = owners != NOBODY
+        found = claims.measure(scan.points, clusters, scan.settlers, owners, LEAST_SUPPORT * chosen["support"], cuboids, rounded, scan.sensor)
+        # Something fast cannot be made of points that have not moved: those are a wall, or a parked car.
+        still = (found[:, claims.SETTLED_SHARE] > STILL_SHARE) & ~(rounded & (chosen["size"][:, 0] < 1))
+        seen = np.isfinite(found[:, claims.X]) & ~(still & (np.hypot(*chosen["velocity"].T) > FASTEST_STOP))
+        taken = np.append(seen, False)[owners]
         scan.owners[taken] = chosen["serial"][owners[taken]]
 
-        seen = np.isfinite(found[:, claims.X])
-        rows, found = rows[seen], found[seen]
+        tracks["support"][rows] += 0.3 * (np.where(seen, found[:, claims.COUNT], 0.7 * chosen["support"]) - chosen["support"])
+        motion.hold_still(tracks, rows[seen & still], time)
+        tracks["scanned"][rows[seen]] = time
+        rows, found = rows[seen & ~still], found[seen & ~still]
         noise = fitting.covariance(found[:, claims.YAW], found[:, claims.ALONG_SIGMA], found[:, claims.ACROSS_SIGMA])
         self._motion.correct(tracks, rows, time, found[:, :2], noise)
         tracks["z"][rows] += 0.5 * (found[:, claims.Z] - tracks["z"][rows])
-        tracks["yaw"][rows], tracks["scanned"][rows] = found[:, claims.YAW], time
+        tracks["yaw"][rows] = found[:, claims.YAW]

@@ -9,9 +9,9 @@ from perception_ros.geometry.arrays import Array, compiled, inlined
 
 BEARINGS = 720
 HEAD_HEIGHT = 1.8  # metres; branches and ceilings hide nothing
-MAP_CELL, MAP_SIDE = 0.15, 512  # the map wraps round, so it needs no origin
-SETTLED, FORGOTTEN = 0.6, 3.0  # seconds
-NOBODY = -1
+MAP_CELL, MAP_SIDE = 0.25, 512  # the map wraps round, so it needs no origin
+SETTLED, LAPSE, FORGOTTEN = 0.55, 0.35, 3.0  # seconds
+NOBODY, PASSING = -1, -2
 
 
 @dataclass
@@ -21,7 +21,7 @@ class WorldScan:
     starts: Array  # each cluster's first point, then N
     sensor: Array  # x, y
     nearest: Array  # (BEARINGS, 3) range, x and y of the first obstacle on each bearing
-    static: Array  # (N,) part of the scenery
+    settlers: Array  # (N,) as `Scenery.settlers` gives
     owners: Array  # (N,) serial of the track that took each point
 
 
@@ -60,22 +60,23 @@ def shadowed(positions: Array, radii: Array, sensor: Array, nearest: Array) -> A
 
 
 class Scenery:
-    """Places where obstacles that belong to no track have stayed. A person's track must not take those for its own."""
+    """Where obstacles have stayed, and whose they are. A track must not slide onto a wall, or along one."""
 
     def __init__(self) -> None:
-        self._times = np.full((MAP_SIDE, MAP_SIDE, 2), -np.inf)  # first and last occupied
+        self._cells = np.full((MAP_SIDE, MAP_SIDE, 3), -np.inf)  # first and last occupied, and the owner
 
-    def holds(self, points: Array, time: float) -> Array:
-        return _holds(self._times, points, time)
+    def settlers(self, points: Array, time: float) -> Array:
+        """For each point, the track whose lasting place it is in, NOBODY for the scenery's own, or PASSING."""
+        return _settlers(self._cells, points, time)
 
     def update(self, scan: WorldScan, time: float) -> None:
-        _note(self._times, scan.points, scan.heights, scan.owners, time)
+        _note(self._cells, scan.points, scan.heights, scan.owners, time)
 
-    def clear(self, cuboid: Array) -> None:
-        radius = cuboid[3] / 2 + MAP_CELL
-        low, high = np.floor((cuboid[:2] - radius) / MAP_CELL), np.floor((cuboid[:2] + radius) / MAP_CELL)
-        rows, columns = (np.arange(int(low[axis]), int(high[axis]) + 1) % MAP_SIDE for axis in range(2))
-        self._times[rows[:, None], columns] = -np.inf
+    def give(self, cuboids: Array, serials: Array) -> None:
+        for cuboid, serial in zip(cuboids, serials, strict=True):
+            low, high = ((cuboid[:2] + side * cuboid[4] * 0.6) // MAP_CELL for side in (-1, 1))
+            rows, columns = (np.arange(int(low[axis]), int(high[axis]) + 1) % MAP_SIDE for axis in range(2))
+            self._cells[rows[:, None], columns, 2] = serial
 
 
 @inlined
@@ -83,22 +84,54 @@ def _cell(coordinate: float) -> int:
     return math.floor(coordinate / MAP_CELL) & (MAP_SIDE - 1)
 
 
+@inlined
+def _remembered(first: float, last: float, owner: float, time: float) -> bool:
+    """A place that a track has left is soon free for the next."""
+    return time - last < (FORGOTTEN if last - first > SETTLED and owner == NOBODY else LAPSE)
+
+
 @compiled
-def _holds(times: Array, points: Array, time: float) -> Array:
-    static = np.empty(len(points), np.bool_)
+def _settlers(cells: Array, points: Array, time: float) -> Array:
+    settlers = np.full(len(points), PASSING)
     for i in range(len(points)):
         row, column = _cell(points[i, 0]), _cell(points[i, 1])
-        first, last = times[row, column, 0], times[row, column, 1]
-        static[i] = last - first > SETTLED and time - last < FORGOTTEN
-    return static
+        first, last, owner = cells[row, column, 0], cells[row, column, 1], cells[row, column, 2]
+        if last - first > SETTLED and _remembered(first, last, owner, time):
+            settlers[i] = owner
+    return settlers
 
 
 @compiled
-def _note(times: Array, points: Array, heights: Array, owners: Array, time: float) -> None:
+def _note(cells: Array, points: Array, heights: Array, owners: Array, time: float) -> None:
     for i in range(len(points)):
-        if heights[i] < HEAD_HEIGHT and owners[i] == NOBODY:
+        if heights[i] < HEAD_HEIGHT:
             row, column = _cell(points[i, 0]), _cell(points[i, 1])
-            first, last = times[row, column, 0], times[row, column, 1]
-            if time - last > (FORGOTTEN if last - first > SETTLED else SETTLED / 2):
-                times[row, column, 0] = time
-            times[row, column, 1] = time
+            if not _remembered(cells[row, column, 0], cells[row, column, 1], cells[row, column, 2], time):
+                cells[row, column, 0], cells[row, column, 2] = time, NOBODY
+            cells[row, column, 1] = time
+            if owners[i] != NOBODY:
+                cells[row, column, 2] = owners[i]
+
+
+@compiled
+def covered_bearings(nearest: Array) -> Array:
+    """A bearing with no return may be open space or outside the sensor's view. Only those between returns count."""
+    hit = np.isfinite(nearest[:, 0])
+    result, found = hit.copy(), np.flatnonzero(hit)
+    for n in range(len(found)):
+        first, last = found[n - 1] - (BEARINGS if n == 0 else 0), found[n]
+        if last - first <= BEARINGS // 2:
+            for bearing in range(first, last):
+                result[bearing] = True
+    return result
+
+
+@compiled
+def in_sector(positions: Array, sensor: Array, nearest: Array) -> Array:
+    """Which positions are on a bearing that the sensor covers; false for NaN."""
+    covered, result = covered_bearings(nearest), np.zeros(len(positions), np.bool_)
+    for i in range(len(positions)):
+        if not math.isnan(positions[i, 0]):
+            bearing = bearing_of(positions[i, 0], positions[i, 1], sensor)
+            result[i] = covered[bearing - 6] or covered[bearing] or covered[(bearing + 6) % BEARINGS]
+    return result

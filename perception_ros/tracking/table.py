@@ -15,6 +15,7 @@ TRACK = np.dtype(
         ("named", "?"),  # a detector has seen it
         ("family", "i8"),
         ("rounded", "?"),
+        ("fixture", "?"),  # of a class whose size is not known; only detections place it
         ("evidence", "f8"),  # log-odds that it is real
         ("score", "f8"),
         ("detections", "i8"),
@@ -29,6 +30,7 @@ TRACK = np.dtype(
         ("located", "?"),
         ("measured", "f8"),
         ("steps", "i8"),
+        ("support", "f8"),  # obstacle points that it usually has
         ("acceleration", "f8"),
         ("state", "f8", 4),  # the Kalman filter's x, y, vx, vy
         ("covariance", "f8", (4, 4)),

@@ -18,6 +18,7 @@ from perception_ros.tracking.range_step import RangeStep
 STRONG_SCORE = 0.5
 SILENCE = 0.5  # seconds after which a sensor no longer counts as running
 DISPUTES_TO_MOVE = 3
+RESTING_GAIN = 0.3  # scans do not move a box that is at rest, so its detections do
 
 
 class Tracker:
@@ -104,12 +105,12 @@ class Tracker:
         found = affinity.Cues(families, detections.cuboids[:, :2].copy(), detections.covariances, detections.boxes, looks)
         rows, columns, agreed = self._match(known, found, detections.scores >= STRONG_SCORE, time)
 
-        hidden = hidden_shares(np.where((tracks["id"] > 0)[:, None], expected, np.nan), sight.anchors[:, 2]) > HIDDEN_SHARE
-        overlooked = tracks["named"] & ~hidden & np.where(tracks["located"], sight.visible > 0.5, True)
+        hidden = hidden_shares(expected, sight.anchors[:, 2], np.isin(np.arange(len(tracks)), rows)) > HIDDEN_SHARE
+        overlooked = tracks["named"] & np.where(tracks["located"], sight.visible > 0.3, True)
         overlooked[rows] = hidden[rows] = False
         by_image = ~tracks["located"] | (not self.has_scans)
         tracks["occluded"][by_image] = hidden[by_image]
-        life.debit(tracks, overlooked & ~tracks["occluded"])
+        life.debit(tracks, overlooked, hidden | tracks["occluded"], self._detector_period)
 
         new = np.setdiff1d(np.flatnonzero(detections.scores >= STRONG_SCORE), columns)
         rows, columns = np.concatenate([rows, self._give_birth(len(new))]), np.concatenate([columns, new])
@@ -143,6 +144,8 @@ class Tracker:
 
         # A track that the scans are moving has already had this very measurement.
         stale = agreed & ~placed & (tracks["measured"][rows] <= time) & (tracks["scanned"][rows] < time - 0.15)
+        resting = agreed & ~placed & ~stale & (tracks["steps"][rows] == 0)
+        motion.shift(tracks, rows[resting], RESTING_GAIN * (detections.cuboids[resting, :2] - tracks["position"][rows[resting]]))
         self._motion.correct(tracks, rows[stale], time, detections.cuboids[stale, :2], detections.covariances[stale])
         self._start(rows[placed], time, detections.cuboids[placed, :2], detections.covariances[placed])
         self._range.catch_up(tracks, rows[stale | placed], time)
@@ -171,7 +174,7 @@ class Tracker:
 
     def tracks_at(self, stamp: int) -> Tracks:
         time = self._time(stamp)
-        tracks = self._tracks[life.published(self._tracks, self.config, time)]
+        tracks = self._tracks[life.published(self._tracks, self.config, time, self._last_detections)]
         positions, covariances = motion.predict(tracks, time)
         if self.has_images:
             found = boxes.from_centre_size(box_motion.predict(tracks, time))
