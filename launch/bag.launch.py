@@ -19,7 +19,8 @@ def build(stack: Stack) -> list[Any]:
     bag = stack.arguments["bag"]
     if not bag:
         raise InputError("name a recording with bag:=PATH")
-    topics = sensor_topics(open_recordings(Path(bag))[0], stack.add_user_settings().topics)
+    recording, settings = open_recordings(Path(bag))[0], stack.add_user_settings()
+    topics = sensor_topics(recording, settings.topics)
     stack.play_from(topics)
     player = {
         "use_sim_time": False,
@@ -28,7 +29,8 @@ def build(stack: Stack) -> list[Any]:
         "player.loop": stack.flag("loop"),
         "player.wait_for": ",".join(stack.node_names()),
     }
-    return [*stack.actions("vehicle" if "points" in topics else "robot"), stack.node("player", player, ends_launch=True)]
+    frame = settings.frames.fixed_frame if "/tf" in recording.topics else settings.frames.base_frame
+    return [*stack.actions("vehicle" if "points" in topics else "robot", frame), stack.node("player", player, ends_launch=True)]
 
 
 def generate_launch_description() -> Any:

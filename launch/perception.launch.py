@@ -32,7 +32,7 @@ def build(stack: Stack) -> list[Any]:
         stack.parameters["robot.cmd_vel"] = "/" + arguments["cmd_vel"].lstrip("/")
     if stack.flag("use_sim_time"):
         stack.parameters["use_sim_time"] = True
-    return stack.actions("robot")
+    return stack.actions("robot", settings.frames.fixed_frame)
 
 
 def generate_launch_description() -> Any:

@@ -23,7 +23,7 @@ def build(stack: Stack) -> list[Any]:
         "simulator.out": stack.arguments["out"],
         "simulator.wait_for": ",".join(stack.node_names()),
     }
-    return [*stack.actions("robot"), stack.node("simulator", simulator, ends_launch=True)]
+    return [*stack.actions("robot", "odom"), stack.node("simulator", simulator, ends_launch=True)]
 
 
 def generate_launch_description() -> Any:

@@ -74,7 +74,7 @@ def _private_python() -> Path:
 
     _step(prefix / "conda.stamp", " ".join(CONDA_PACKAGES), "Python and PyTorch from conda-forge", install_conda)
     uv = [prefix / "bin/uv", "pip", "install", "--quiet", "--python", prefix / "bin/python"]
-    _install_requirements(prefix, [*uv, "-c", TOOLS / "constraints.txt", "-r", TOOLS / "requirements-ros.txt"])
+    _install_requirements(prefix, [*uv, "-c", TOOLS / "constraints.txt"], TOOLS / "requirements-ros.txt")
     _step(HOME / "ros" / "ros.stamp", ROS_WHEEL_SHA256, "ROS 2 Jazzy and Humble", lambda: _unpack_ros(prefix))
     return prefix
 
@@ -105,11 +105,15 @@ def _python_beside_sourced_ros(distro: str) -> Path:
     return prefix
 
 
-def _install_requirements(prefix: Path, installer: list[str | Path]) -> None:
-    lists = [CHECKOUT / "requirements.txt", TOOLS / "requirements-dev.txt"]
+def _install_requirements(prefix: Path, installer: list[str | Path], *more: Path) -> None:
+    lists = [CHECKOUT / "requirements.txt", TOOLS / "requirements-dev.txt", *more]
     wanted = _digest(path.read_bytes() for path in [lists[0], *sorted(TOOLS.glob("*.txt"))])
-    options = [word for path in lists for word in ("-r", path)]
-    _step(prefix / "requirements.stamp", wanted, "Python packages", lambda: _run(*installer, *options))
+
+    def install() -> None:
+        _run(*installer, *(word for path in lists for word in ("-r", path)))
+        _run(*installer, "--no-deps", "trackeval")  # it asks for a second OpenCV, which would overwrite the first
+
+    _step(prefix / "requirements.stamp", wanted, "Python packages", install)
 
 
 def _unpack_ros(prefix: Path) -> None:

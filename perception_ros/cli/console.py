@@ -1,6 +1,7 @@
 """Progress bars and tables."""
 
 import contextlib
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +37,15 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in rows:
         table.add_row(*map(str, row))
     Console(markup=False).print(table)
+
+
+def show_scores(scores: dict[str, dict[str, float]], json_file: Path | None) -> None:
+    def cell(value: float) -> str:
+        return f"{value:.0f}" if value == round(value) else f"{value:.3f}" if abs(value) < 10 else f"{value:.2f}"
+
+    show_table(["", *next(iter(scores.values()), ())], ([name, *map(cell, row.values())] for name, row in scores.items()))
+    if json_file:
+        json_file.write_text(json.dumps(scores, indent=1) + "\n")
 
 
 def show_run(summary: "Summary", out: Path) -> None:

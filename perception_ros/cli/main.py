@@ -6,19 +6,13 @@ from typing import Annotated
 
 import typer
 
+from perception_ros.cli import evaluate, train
+from perception_ros.cli.arguments import DetectorDelay, DetectorPeriod, Model, Motion, MotionWeights, ParamsFile, RecordingPath, Stored, Threshold, TopicName, commands
 from perception_ros.core.errors import InputError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-RecordingPath = Annotated[Path, typer.Argument(help="A rosbag2, a ROS 1 bag, or a KITTI, TUM RGB-D or MOT folder.")]
-ParamsFile = Annotated[Path | None, typer.Option(help="A parameter file like config/perception.yaml.")]
-Model = Annotated[str | None, typer.Option(help="A transformers detection model: its hub name, or a folder.")]
-TopicName = Annotated[str | None, typer.Option(help="Its topic, where a bag has several that could be meant.")]
-
-
-@app.callback()
-def overview() -> None:
-    """Tracked 3D objects from a camera with a LiDAR or depth sensor. None of these commands needs ROS."""
+app = commands("Tracked 3D objects from a camera with a LiDAR or depth sensor. None of these commands needs ROS.")
+app.add_typer(evaluate.app, name="eval")
+app.add_typer(train.app, name="train")
 
 
 @app.command()
@@ -31,10 +25,12 @@ def run(
     points: TopicName = None,
     model: Model = None,
     params_file: ParamsFile = None,
-    detector_period: Annotated[float, typer.Option(min=0, help="Seconds between the frames that the detector takes.")] = 0,
-    detector_delay: Annotated[float, typer.Option(min=0, help="Seconds by which its results are late.")] = 0,
-    detections: Annotated[Path | None, typer.Option(help="A folder of stored detections, to use in place of the detector.")] = None,
-    threshold: Annotated[float | None, typer.Option(help="The stored score at which a detection is as likely true as false.")] = None,
+    motion: Motion = None,
+    motion_weights: MotionWeights = None,
+    detector_period: DetectorPeriod = 0,
+    detector_delay: DetectorDelay = 0,
+    detections: Stored = None,
+    threshold: Threshold = None,
     kitti: Annotated[bool, typer.Option("--kitti", help="Also write KITTI result files.")] = False,
     video: Annotated[bool, typer.Option(help="Write video.webm.")] = True,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the folder.")] = False,
@@ -46,6 +42,7 @@ def run(
     from perception_ros.recordings.opening import open_recordings
 
     named = {"topics.image": image, "topics.depth": depth, "topics.points": points, "detector.model": model}
+    named |= {"tracker.motion": motion, "tracker.motion_weights": motion_weights}
     settings = options.settings(params_file, named | options.only(sensors))
     recordings = open_recordings(path)
     choices = offline.RunOptions(video, kitti, overwrite, detections, threshold, DetectorPace(detector_period, detector_delay))

@@ -26,6 +26,11 @@ WORST_GAP_ERROR = 0.5  # metres RMS
 LEAST_ON_TARGET = 0.9
 
 
+def track_at(tracks: Tracks, position: Array, within: float) -> int | None:
+    distances = np.nan_to_num(np.hypot(*(tracks.cuboids[:, :2] - position).T), nan=np.inf)
+    return int(tracks.ids[distances.argmin()]) if distances.min(initial=np.inf) < within else None
+
+
 @dataclass(frozen=True)
 class Verdict:
     seconds: float
@@ -92,10 +97,9 @@ class Referee:
             return
         sent, position = self._sent.pop(tracks.stamp)
         self._latencies.append(1000 * (time.perf_counter() - sent))
-        distances = np.nan_to_num(np.hypot(*(tracks.cuboids[:, :2] - position).T), nan=np.inf)
-        if distances.min(initial=np.inf) < MATCH:
-            self._ids.append(int(tracks.ids[distances.argmin()]))
-            self._on_target += self._ids[-1] == target_id
+        if (number := track_at(tracks, position, MATCH)) is not None:
+            self._ids.append(number)
+            self._on_target += number == target_id
 
     def film(self, tracks: Tracks, target_id: int | None) -> None:
         simulator = self._simulator

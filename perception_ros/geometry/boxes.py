@@ -7,6 +7,7 @@ import numpy as np
 from perception_ros.geometry.arrays import Array, compiled, inlined
 from perception_ros.geometry.camera import Camera, Lens, project_point
 
+ROOF = 0.75  # of a vehicle's length and width
 CORNER_SIGNS = np.array([[x, y, z] for z in (-1, 1) for x, y in ((1, 1), (-1, 1), (-1, -1), (1, -1))], float)
 EDGES = np.array([(i + up, (i + 1) % 4 + up) for up in (0, 4) for i in range(4)] + [(i, i + 4) for i in range(4)])
 
@@ -76,7 +77,7 @@ def corners(cuboids: Array) -> Array:
 def outlines(cuboids: Array, rounded: Array, camera: Camera, camera_from_world: Array) -> Array:
     """Unclipped image boxes of 3D boxes, NaN for those wholly behind the camera.
 
-    A `rounded` body, such as a person, does not reach the corners of its box.
+    A `rounded` body, such as a person, does not reach the corners of its box, nor does a vehicle's roof.
     """
     return _outlines(np.ascontiguousarray(cuboids), np.ascontiguousarray(rounded), camera_from_world, camera.lens)
 
@@ -99,8 +100,8 @@ def outline(cuboid: Array, rounded: bool, pose: Array, lens: Lens) -> tuple[floa
         along, across = math.cos(step * math.pi / 12), math.sin(step * math.pi / 12)
         reach = 0.4 if rounded else 0.5 / max(abs(along), abs(across))
         along, across = along * reach * cuboid[3], across * reach * cuboid[4]
-        x, y = cuboid[0] + cos * along - sin * across, cuboid[1] + sin * along + cos * across
-        for up in (-0.5, 0.5):
+        for up, taper in ((-0.5, 1.0), (0.1, 1.0), (0.5, 1.0 if rounded else ROOF)):
+            x, y = cuboid[0] + taper * (cos * along - sin * across), cuboid[1] + taper * (sin * along + cos * across)
             u, v, _ = project_point(x, y, cuboid[2] + up * cuboid[5], pose, lens)
             if not math.isnan(u):
                 left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)

@@ -52,14 +52,18 @@ def has_bf16() -> bool:
     return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def export(module: Any, example: tuple[Any, ...], free_axes: tuple[int, ...] = ()) -> Any:
-    """The module as an OpenVINO model. Every input may have any length along `free_axes`."""
+def export(module: Any, example: tuple[Any, ...], free_axes: tuple[int, ...] = (), decompose: bool = False) -> Any:
+    """The module as an OpenVINO model. Every input may have any length along `free_axes`.
+
+    `decompose` spells out layers that OpenVINO does not know, at the price of its fused attention.
+    """
     import torch
 
     shapes = tuple(dict.fromkeys(free_axes, torch.export.Dim.AUTO) for _ in example)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        return ov.convert_model(torch.export.export(module.eval(), example, dynamic_shapes=shapes))
+        program = torch.export.export(module.eval(), example, dynamic_shapes=shapes)
+        return ov.convert_model(program.run_decompositions() if decompose else program)
 
 
 def quantise_convolutions(model: Any, samples: list[Array]) -> Any:

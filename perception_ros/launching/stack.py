@@ -27,7 +27,8 @@ COMMON_ARGUMENTS = {
     "namespace": ("perception", "Where the nodes and their topics go."),
     "params_file": ("", "A parameter file like config/perception.yaml."),
     "model": ("", "A transformers detection model: its hub name, or a folder."),
-    "motion": ("", "The tracker's motion model."),
+    "motion": ("", "The tracker's motion model: lstm, the default, or kalman."),
+    "motion_weights": ("", "Weights from `perception-ros train motion`."),
 }
 TOPIC_ARGUMENTS = {
     "image": ("", "The colour image's topic, or none. Found by itself if there is only one."),
@@ -36,7 +37,7 @@ TOPIC_ARGUMENTS = {
     "depth_info": ("", "Its calibration's topic, if that is not beside it."),
     "points": ("", "The LiDAR's topic, or none."),
 }
-_PARAMETER_OF = {"model": "detector.model", "motion": "tracker.motion"} | {name: f"topics.{name}" for name in TOPIC_ARGUMENTS}
+_PARAMETER_OF = {"model": "detector.model", "motion": "tracker.motion", "motion_weights": "tracker.motion_weights"} | {name: f"topics.{name}" for name in TOPIC_ARGUMENTS}
 
 
 class Stack:
@@ -98,14 +99,14 @@ class Stack:
         namespace = self.arguments["namespace"]
         return Node(package=PACKAGE, executable=f"{name}_node", namespace=namespace, parameters=[given] if given else [], output="screen", on_exit=on_exit)
 
-    def actions(self, layout: str) -> list[Any]:
+    def actions(self, layout: str, frame: str) -> list[Any]:
         dds.use_large_messages(self._context.environment, SHARE / "config" / "dds")
         actions = [self.node(name) for name in self.node_names()]
         if self.flag("rviz"):
             if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
                 raise InputError("rviz:=true needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set")
             clock = {"use_sim_time": bool(self.parameters.get("use_sim_time"))}
-            file = ["-d", str(SHARE / "rviz" / f"{layout}.rviz")]
+            file = ["-d", str(SHARE / "rviz" / f"{layout}.rviz"), "-f", frame]
             actions.append(Node(package="rviz2", executable="rviz2", namespace=self.arguments["namespace"], arguments=file, parameters=[clock]))
         return actions
 

@@ -8,13 +8,12 @@ from perception_ros.control.follower import Follower
 from perception_ros.core.errors import InputError
 from perception_ros.core.types import SECOND, Scan, Tracks
 from perception_ros.evaluation.referee import SETTLING, Referee, Verdict
-from perception_ros.offline.session import DetectorPace, Detects, Session
+from perception_ros.offline.session import ROBOT_PACE, Detects, Session
 from perception_ros.settings import Settings
 from perception_ros.simulation.simulator import Simulator, SimulatorConfig
 from perception_ros.simulation.topics import sensor_topics
 from perception_ros.simulation.worlds import plaza
 
-ROBOT_PACE = DetectorPace(period=0.2, delay=0.2)  # about what two cores give beside the rest of the stack
 PATIENCE = 10.0  # simulated seconds to wait for someone to follow
 
 
@@ -30,7 +29,7 @@ class ClosedLoop:
         self.started = False
         self._session.feed(simulator.rig())
 
-    def step(self, drive: bool = True) -> None:
+    def step(self) -> None:
         simulator = self.simulator
         messages = simulator.step(paused=not self.started)
         for message in messages:
@@ -38,7 +37,7 @@ class ClosedLoop:
                 self.referee.after_step(sensed=message.topic in simulator.topics.values())
             self._session.feed(message)
         self.started = self.started or self.follower.start(simulator.stamp)
-        if (command := self.follower.update(simulator.stamp)) and drive:
+        if command := self.follower.update(simulator.stamp):
             simulator.command(command)
 
     def _hear(self, channel: str, value: Any) -> None:

@@ -26,6 +26,9 @@ class DetectorPace:
     delay: float = 0.0  # seconds until each result comes
 
 
+ROBOT_PACE = DetectorPace(period=0.2, delay=0.2)  # about what two cores give beside the rest of the stack
+
+
 class Session:
     """`listen` hears every input and output with its channel. `skipped` counts unusable messages by cause."""
 

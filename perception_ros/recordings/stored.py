@@ -15,7 +15,7 @@ from perception_ros.recordings.recording import Recording, read_numbers
 
 KITTI_LABELS = {1: "person", 2: "car", 3: "cyclist"}
 PROBABILITY_THRESHOLD, LOG_ODDS_THRESHOLD = 0.6, 2.0
-RANGE_EASING = 0.0  # log-odds a metre; a LiDAR detector's scores fall with the number of points
+RANGE_EASING = 0.05  # log-odds a metre; a LiDAR detector's scores fall with the number of points
 LEAST_SIGMA, SIGMA_GROWTH = 0.15, 0.003  # metres, and metres a metre of range
 
 

@@ -16,7 +16,8 @@ from perception_ros.recordings.recording import Recording
 COLUMNS = "stamp,id,label,score,frame_id,x,y,z,length,width,height,yaw,vx,vy,vz,left,top,right,bottom,age,recording"
 KITTI_TYPES = {"person": "Pedestrian", "cyclist": "Cyclist", "car": "Car", "van": "Van", "truck": "Truck", "bus": "Truck", "train": "Tram"}
 KITTI_UNLOCATED = (-1, -1, -1, -1000, -1000, -1000, -10)
-FRESH = 0.15  # seconds; benchmarks count a box on something hidden as a false one
+# Seconds for which a coasting track is still written. A vehicle soon leaves its predicted box.
+WALKING_COAST, DRIVING_COAST = 0.15, 0.05
 
 
 class TracksCsv:
@@ -41,15 +42,16 @@ def frame_number(recording: Recording, stamp: int) -> int:
     return min(range(max(after - 1, 0), min(after + 1, len(recording.stamps))), key=lambda frame: abs(recording.stamps[frame] - stamp))
 
 
-def in_sight(tracks: Tracks) -> Tracks:
-    return tracks.take(tracks.boxed & (tracks.stamp - tracks.measured <= FRESH * SECOND))
+def _in_sight(tracks: Tracks) -> Tracks:
+    coasting = np.where(tracks.labels == "person", WALKING_COAST, DRIVING_COAST)
+    return tracks.take(tracks.boxed & (tracks.stamp - tracks.measured <= coasting * SECOND))
 
 
 def benchmark_lines(recording: Recording, objects: Objects) -> Iterator[str]:
     if isinstance(recording, Kitti):
         yield from _kitti_lines(recording, objects)
     elif isinstance(objects, Tracks):
-        tracks, frame = in_sight(objects), frame_number(recording, objects.stamp) + 1
+        tracks, frame = _in_sight(objects), frame_number(recording, objects.stamp) + 1
         for row in np.flatnonzero(tracks.labels == "person"):
             left, top, right, bottom = tracks.boxes[row]
             yield f"{frame},{tracks.ids[row]},{left:.2f},{top:.2f},{right - left:.2f},{bottom - top:.2f},{tracks.scores[row]:.3f},-1,-1,-1\n"
@@ -57,7 +59,7 @@ def benchmark_lines(recording: Recording, objects: Objects) -> Iterator[str]:
 
 def _kitti_lines(recording: Kitti, objects: Objects) -> Iterator[str]:
     """Tracks in the tracking benchmark's format, detections in the object benchmark's."""
-    objects = in_sight(objects) if isinstance(objects, Tracks) else objects
+    objects = _in_sight(objects) if isinstance(objects, Tracks) else objects
     frame = frame_number(recording, objects.stamp)
     labels = recording.to_labels(frame, objects.cuboids)
     alphas = np.nan_to_num(wrap_angle(labels[:, 6] - np.arctan2(labels[:, 3], labels[:, 5])), nan=-10)

@@ -12,10 +12,12 @@ from perception_ros.tracking.motion import mahalanobis
 
 GATE = 16.0  # squared Mahalanobis distance
 DISTANCE_WEIGHT, OVERLAP_WEIGHT, LOOK_WEIGHT = 1.0, 1.0, 1.0
+WIDENING = 0.15  # of a box, on each side
 LEAST_OVERLAP = 0.2
 LEAST_WEAK_OVERLAP = 0.45
 STRANGER, TWIN = 0.6, 0.95  # similarities of look
-LEAST_LOOK_TO_RETURN = 0.8
+LOOK_TO_RETURN = (0.78, 0.93)  # where it was due, and ASTRAY from there
+ASTRAY = 2.5  # metres
 LONG_GAP = 0.6  # seconds without a measurement, after which position alone proves no identity
 
 
@@ -47,13 +49,21 @@ def _nearness(first: Array, first_covariances: Array, second: Array, second_cova
     return result
 
 
+def _overlap(first: Array, second: Array) -> Array:
+    """IoU of widened boxes, so that a quick target still overlaps itself, lessened where heights and feet disagree."""
+    first_wide, second_wide = (b + WIDENING * (b[:, 2:3] - b[:, :1]) * (-1, 0, 1, 0) for b in (first, second))
+    tops, bottoms = (first[:, 1:2], second[:, 1]), (first[:, 3:], second[:, 3])
+    upright = (np.minimum(*bottoms) - np.maximum(*tops)) / np.maximum(np.maximum(*bottoms) - np.minimum(*tops), 1e-9)
+    return boxes.iou(first_wide, second_wide) * np.fmax(upright, 0)
+
+
 def affinities(tracks: Cues, detections: Cues, gaps: Array, weak: Array) -> tuple[Array, Array]:
     """The affinity of each pair, 0 where it is ruled out, and whether the pair agrees in 3D.
 
     `gaps` are the seconds since each track was measured; `weak` marks detections with low scores.
     """
     nearness = _nearness(tracks.positions, tracks.covariances, detections.positions, detections.covariances)
-    overlap = boxes.iou(tracks.boxes, detections.boxes)
+    overlap = _overlap(tracks.boxes, detections.boxes)
     similarity = tracks.looks @ detections.looks.T
     ranged, looked = np.isfinite(nearness), similarity > 0
     framed = np.isfinite(tracks.boxes[:, :1] + detections.boxes[:, 0])
@@ -65,9 +75,12 @@ def affinities(tracks: Cues, detections: Cues, gaps: Array, weak: Array) -> tupl
     overlapping = overlap > np.where(weak, LEAST_WEAK_OVERLAP, LEAST_OVERLAP)
     # Fusion sometimes ranges what stands before or behind an object, so a box that KCF is on may overrule it.
     misranged = (overlap > 0.6) & (likeness > 0.7) & ~returning
-    allowed = np.where(ranged, near | misranged, overlapping)
-    allowed &= tracks.families[:, None] == detections.families
-    allowed &= ~(returning & looked & (similarity < LEAST_LOOK_TO_RETURN))
+    allowed = np.where(ranged, near | misranged, overlapping) & (tracks.families[:, None] == detections.families)
+    if returning.any() and looked.any():
+        # The farther from where it was due, the more alike it must look, and the more often it must be seen there.
+        astray = np.nan_to_num(np.linalg.norm(tracks.positions[:, None] - detections.positions, axis=2)) / ASTRAY
+        allowed &= ~(returning & looked & (similarity < np.interp(astray, (0.3, 1), LOOK_TO_RETURN)))
+        near &= ~(returning & looked & (astray > 1))
     return np.where(allowed, total / np.maximum(weight, 1e-9) + 1e-6, 0), near
 
 

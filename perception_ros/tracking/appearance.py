@@ -9,6 +9,7 @@ from perception_ros.tracking.table import LOOK_BINS
 
 SAMPLES = (32, 12)  # rows and columns
 BRIGHTNESS_BINS, CHROMA_BINS = 3, 6
+SOMEONE_ELSE, MISMATCHES_TO_LET_GO = 0.62, 2
 
 
 @compiled
@@ -42,3 +43,14 @@ def _vote(histogram: Array, blue: int, green: int, red: int) -> None:
 def remember(tracks: Array, rows: Array, seen: Array) -> None:
     blended = 0.85 * tracks["look"][rows] + 0.15 * seen
     tracks["look"][rows] = blended / np.linalg.norm(blended, axis=1, keepdims=True)
+
+
+def note_mismatches(tracks: Array, rows: Array, seen: Array, clear: Array) -> Array:
+    """Marks the rows whose obstacles have turned out to be someone else's. Only a `clear` view can tell."""
+    similarity = np.einsum("ij,ij->i", tracks["look"][rows], seen)
+    judged = clear & (similarity > 0) & (tracks["detections"][rows] >= 3) & tracks["located"][rows]
+    judged &= tracks["rounded"][rows] & ~tracks["fixture"][rows]  # a car's paint mirrors what it passes
+    rows, differs = rows[judged], similarity[judged] < SOMEONE_ELSE
+    tracks["mismatches"][rows] = (tracks["mismatches"][rows] + 1) * differs
+    judged[judged] = tracks["mismatches"][rows] >= MISMATCHES_TO_LET_GO
+    return judged

@@ -73,8 +73,10 @@ def claim(
                 favourite, favourite_cost = row, total / count
         # A cluster the size of one object is one object, and is not cut in two by a track that coasts past it.
         if favourite != NOBODY and _fits(members, cuboids[favourite], rounded[favourite]):
+            west, east, south, north = extent(members, cuboids[favourite, 6])
+            small = max(east - west, north - south) < 0.9 * cuboids[favourite, 3]  # else two may be shoulder to shoulder
             for i in range(start, end):
-                if owners[i] != NOBODY:
+                if owners[i] != NOBODY and (small or doubts[owners[i]] > doubts[favourite]):
                     owners[i] = favourite
     return owners
 

@@ -6,7 +6,8 @@ from perception_ros.core.config import Config
 
 
 class TrackerConfig(Config):
-    motion: Literal["kalman"] = Field("kalman", description="The motion model.")
+    motion: Literal["lstm", "kalman"] = Field("lstm", description="The motion model. `kalman` is the baseline.")
+    motion_weights: str = Field("", description="From `perception-ros train motion`. Empty takes the shipped weights.")
     confirmation: float = Field(
         2.0, ge=0, le=50, description="Summed log-odds of its detections at which a track is published. More is surer, and later."
     )

@@ -1,6 +1,6 @@
 """A track's class, size and heading, voted over its life."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 
@@ -8,13 +8,15 @@ from perception_ros.core.classes import UNKNOWN, class_of
 from perception_ros.geometry.arrays import Array
 from perception_ros.geometry.poses import wrap_angle
 
-SIZE_MEMORY = 20  # detections
+VOTE_DECAY = 0.9  # a detection; the first, distant views of an object are its worst
+HEIGHT_GAIN, YAW_GAIN = 0.45, 0.5
+SIZE_MEMORY = 8  # detections
 WALKING, DRIVING = 0.4, 2.5  # m/s above which velocity gives a heading
 
 
 class Labels:
     def __init__(self) -> None:
-        self._votes: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._votes: defaultdict[int, dict[str, float]] = defaultdict(dict)
         self._winners: dict[int, str] = {}
         self._families: dict[str, int] = {}
 
@@ -25,9 +27,11 @@ class Labels:
         tracks["family"][rows] = self.families(labels)
         for row, serial, label, score in zip(rows, tracks["serial"][rows].tolist(), labels, scores, strict=True):
             votes = self._votes[serial]
+            for other in votes:
+                votes[other] *= VOTE_DECAY
             # A detector misses the bicycle under a rider far more often than it invents one.
-            votes[label] += round(100 * score * (3 if label == "cyclist" else 1)) * (label != UNKNOWN)
-            winner = self._winners[serial] = str(votes.most_common(1)[0][0])
+            votes[label] = votes.get(label, 0) + score * (2 if label == "cyclist" else 1)
+            winner = self._winners[serial] = str(max(votes, key=votes.__getitem__))
             kind = class_of(winner)
             tracks["rounded"][row], tracks["acceleration"][row] = kind.rounded, kind.acceleration
             tracks["fixture"][row] = kind.size is None and winner != UNKNOWN
@@ -46,13 +50,13 @@ def vote_shape(tracks: Array, rows: Array, cuboids: Array, scores: Array) -> Arr
     first = tracks["size_weight"][rows] == 0
     tracks["size"][rows] += (scores / weight)[:, None] * (cuboids[:, 3:6] - tracks["size"][rows])
     tracks["size_weight"][rows] = weight
-    tracks["z"][rows] += np.where(first, 1, 0.6) * (cuboids[:, 2] - tracks["z"][rows])
+    tracks["z"][rows] += np.where(first, 1, HEIGHT_GAIN) * (cuboids[:, 2] - tracks["z"][rows])
 
     turn = wrap_angle(cuboids[:, 6] - tracks["yaw"][rows], np.pi)
     agrees = np.abs(turn) < 0.6
     trust = np.minimum(tracks["yaw_trust"][rows] + np.where(agrees, 1, -1), 4)
     overruled = first | (trust < 0)
-    tracks["yaw"][rows] = np.where(overruled, cuboids[:, 6], tracks["yaw"][rows] + 0.5 * turn * agrees)
+    tracks["yaw"][rows] = np.where(overruled, cuboids[:, 6], tracks["yaw"][rows] + YAW_GAIN * turn * agrees)
     tracks["yaw_trust"][rows] = np.where(overruled, 0, trust)
     return overruled & ~first & ~tracks["rounded"][rows]
 

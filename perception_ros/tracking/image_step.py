@@ -15,6 +15,7 @@ SAME_FRAME = 0.002  # seconds
 HIDDEN_SHARE = 0.5  # of a box, behind a nearer one
 DETECTION_GAIN = 0.85
 DETECTION_LEARNING_RATE = 0.5
+DETECTED_SHARE = 0.3  # of a vehicle's box that is this frame's detection, the rest being its outline
 SMALLEST_TARGET = 6  # pixels
 
 
@@ -74,18 +75,27 @@ class ImageStep:
         moment = self.history.nearest(time, SAME_FRAME)
         return moment.input if moment else None
 
+    def allow_for_camera(self, tracks: Array, found: Array, time: float) -> None:
+        """With neither images nor range, only the boxes themselves can show that the camera has moved."""
+        free = ~tracks["located"]
+        if self.image_at(time) is None and free.any():
+            recent = tracks[free & (time - tracks["sighted"] < 0.2)]
+            tracks["box"][free, :2] += box_motion.common_shift(boxes.from_centre_size(box_motion.predict(recent, time)), found)
+
     def boxes_at(self, tracks: Array, sight: Sight, time: float) -> Array:
         """Left, top, right and bottom. With no image to follow a box in, a located track's is its outline."""
-        expected = box_motion.predict(tracks, time)
+        expected, outlines = box_motion.predict(tracks, time), sight.outlines
         if moment := self.history.nearest(time, SAME_FRAME):
             recalled = moment.recall(tracks["serial"])
             outlined = tracks["located"] & np.isnan(recalled[:, 0])
             expected = np.where(np.isfinite(recalled), recalled, expected)
         else:
             outlined = tracks["located"] & (sight.visible > 0)
-        return np.where(outlined[:, None], sight.outlines, boxes.from_centre_size(expected))
+            detected = (outlined & (tracks["box_time"] == time) & ~tracks["rounded"])[:, None]
+            outlines = np.where(detected, outlines + DETECTED_SHARE * (boxes.from_centre_size(expected) - outlines), outlines)
+        return np.where(outlined[:, None], outlines, boxes.from_centre_size(expected))
 
-    def correct(self, tracks: Array, rows: Array, found: Array, time: float) -> None:
+    def correct(self, tracks: Array, rows: Array, found: Array, scores: Array, time: float) -> None:
         """Takes in detected boxes, which may be from an earlier frame than the tracks' own."""
         moment = self.history.nearest(time, SAME_FRAME)
         then = moment.recall(tracks["serial"][rows]) if moment else np.full((len(rows), 4), np.nan)
@@ -95,7 +105,7 @@ class ImageStep:
         self.history.amend(time, tracks["serial"][rows[followed]], offsets)
 
         filtered = ~followed & tracks["boxed"][rows] & (tracks["box_time"][rows] <= time) & ~tracks["located"][rows]
-        box_motion.correct(tracks, rows[filtered], time, found[filtered])
+        box_motion.correct(tracks, rows[filtered], time, found[filtered], scores[filtered])
         fresh = ~followed & ~filtered
         box_motion.start(tracks, rows[fresh], time, found[fresh])
         tracks["anchor"][rows[fresh]] = np.nan

@@ -11,14 +11,16 @@ import numpy as np
 from scipy.fft import irfft2, rfft2
 
 from perception_ros.geometry.arrays import Array, compiled
+from perception_ros.tracking.kcf_colour import colour_responses, histograms
 from perception_ros.tracking.kcf_features import CELL, CELLS, CHANNELS, PATCH, features
 
 PADDING = 1.5  # context round the target, in geometric means of its width and height
 PEAK_SIGMA = 1.0  # cells
 KERNEL_SIGMA = 0.2
-REGULARISATION = 1e-4
-LEARNING_RATE = 0.02
-SCALE_STEP = 1.04
+REGULARISATION = 1e-3
+LEARNING_RATE = 0.03
+COLOUR_WEIGHT = 0.8
+SCALE_STEP = 1.05
 SCALE_PENALTY = 0.99
 HIDDEN_BELOW = 0.4  # of the target's usual peak sharpness
 
@@ -30,6 +32,7 @@ _WANTED = rfft2(np.exp(-(_offsets[:, None] ** 2 + _offsets**2) / (2 * PEAK_SIGMA
 class _Template:
     spectrum: Array  # of the features
     weights: Array  # spectrum of the dual coefficients
+    colours: Array
     sharpness: float = 0.0
 
 
@@ -49,7 +52,8 @@ class KCF:
     def learn(self, image: Array, keys: Sequence[int], boxes: Array, rate: float = 1.0) -> None:
         """Starts these targets at their boxes, or blends the boxes into their templates."""
         if len(keys):
-            self._blend(keys, _spectra(image, boxes), rate)
+            patches = _patches(image, boxes)
+            self._blend(keys, rfft2(features(patches)), histograms(patches, _shares(boxes), np.zeros((len(keys), 2))), rate)
 
     def update(
         self, image: Array, keys: Sequence[int], boxes: Array, search_scale: Array, may_learn: Array | None = None
@@ -63,15 +67,19 @@ class KCF:
         trials = boxes[target]
         trials[count:, 2:] *= np.repeat([SCALE_STEP, 1 / SCALE_STEP], len(searched))[:, None]
         templates = [self._templates[key] for key in keys]
-        spectra = _spectra(image, trials)
+        patches = _patches(image, trials)
+        spectra = rfft2(features(patches))
         kernels = _gaussian_kernel(spectra, np.stack([template.spectrum for template in templates]), target)
         weights = np.stack([template.weights for template in templates])
-        shifts, peaks, sharpness = _peaks(irfft2(kernels * weights[target], (CELLS, CELLS)))
+        responses = irfft2(kernels * weights[target], (CELLS, CELLS))
+        _, peaks, sharpness = _peaks(responses)
 
         peaks[count:] *= SCALE_PENALTY
         order = np.lexsort((-peaks, target))
         best = order[np.searchsorted(target[order], np.arange(count))]
-        found, shifts, sharpness = trials[best], shifts[best], sharpness[best]
+        found, patches, spectra, sharpness = trials[best], patches[best], spectra[best], sharpness[best]
+        coloured = colour_responses(patches, _shares(found), np.stack([template.colours for template in templates]))
+        shifts = _peaks(responses[best] + np.float32(COLOUR_WEIGHT) * coloured)[0]
         found[:, :2] += shifts / CELLS * _windows(found)
         usual = np.array([template.sharpness for template in templates])
         seen = sharpness > np.maximum(HIDDEN_BELOW * usual, 6)
@@ -80,24 +88,30 @@ class KCF:
 
         learners = np.flatnonzero(seen if may_learn is None else seen & may_learn)
         if len(learners):
-            self._blend([keys[row] for row in learners], _recentred(spectra[best[learners]], shifts[learners]), LEARNING_RATE)
+            colours = histograms(patches[learners], _shares(found[learners]), shifts[learners])
+            self._blend([keys[row] for row in learners], _recentred(spectra[learners], shifts[learners]), colours, LEARNING_RATE)
         return found, seen
 
-    def _blend(self, keys: Sequence[int], spectra: Array, rate: float) -> None:
+    def _blend(self, keys: Sequence[int], spectra: Array, colours: Array, rate: float) -> None:
         weights = _WANTED / (_gaussian_kernel(spectra, spectra, np.arange(len(keys))).real + np.float32(REGULARISATION))
-        for key, spectrum, weight in zip(keys, spectra, weights, strict=True):
+        for key, spectrum, weight, colour in zip(keys, spectra, weights, colours, strict=True):
             if template := self._templates.get(key):
                 template.spectrum += rate * (spectrum - template.spectrum)
                 template.weights += rate * (weight - template.weights)
+                template.colours += rate * (colour - template.colours)
             else:
-                self._templates[key] = _Template(spectrum.copy(), weight.copy())
+                self._templates[key] = _Template(spectrum.copy(), weight.copy(), colour.copy())
 
 
 def _windows(boxes: Array) -> Array:
     return boxes[:, 2:] + PADDING * np.sqrt(boxes[:, 2:3] * boxes[:, 3:])
 
 
-def _spectra(image: Array, boxes: Array) -> Array:
+def _shares(boxes: Array) -> Array:
+    return boxes[:, 2:] / _windows(boxes)
+
+
+def _patches(image: Array, boxes: Array) -> Array:
     pyramid = [image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)]
     steps = _windows(boxes) / (CELL * CELLS)
     levels = np.log2(np.maximum(steps.min(axis=1) / 1.25, 1)).astype(int)  # coarser copies keep large targets from aliasing
@@ -110,8 +124,7 @@ def _spectra(image: Array, boxes: Array) -> Array:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for patch, warp, level in zip(patches, warps, levels, strict=True):
         cv2.warpAffine(pyramid[level], warp / 2**level, (PATCH, PATCH), patch, flags, cv2.BORDER_REPLICATE)
-    spectra: Array = rfft2(features(patches))
-    return spectra
+    return patches
 
 
 def _gaussian_kernel(spectra: Array, templates: Array, target: Array) -> Array:

@@ -10,8 +10,9 @@ from perception_ros.geometry.arrays import Array
 from perception_ros.tracking import table
 from perception_ros.tracking.config import TrackerConfig
 
-STRONGEST_DETECTION = 3.0  # log-odds
+WEAKEST_DETECTION, STRONGEST_DETECTION = -2.0, 3.0  # log-odds
 MOST_EVIDENCE = 8.0
+DOUBTED, DISBELIEVED, UNPROVEN = 0.0, -8.0, -1.0  # where a track is withheld, and where a confirmed or a new one ends
 HIDDEN_MISS = 1.0  # log-odds a second
 MISS = 1.0  # log-odds lost each time that the detector overlooks a track in plain view
 FIXTURE_DOUBT = 3.0  # nobody waits for a chair, so it can be surer
@@ -21,7 +22,7 @@ UNNAMED_JOURNEY = 0.8  # metres that it must first travel
 
 
 def credit(tracks: Array, rows: Array, scores: Array, time: float) -> None:
-    gain = np.clip(logit(scores), -0.3, STRONGEST_DETECTION)
+    gain = np.clip(logit(scores), WEAKEST_DETECTION, STRONGEST_DETECTION)
     tracks["evidence"][rows] = np.minimum(tracks["evidence"][rows] + gain, MOST_EVIDENCE)
     tracks["detections"][rows] += 1
     tracks["score"][rows] += (scores - tracks["score"][rows]) / np.minimum(tracks["detections"][rows], 10)
@@ -47,7 +48,7 @@ def survivors(tracks: Array, config: TrackerConfig, time: float, elapsed: float,
     tracks["lost_for"] = np.minimum(tracks["lost_for"] + elapsed * ~tracks["occluded"], gap)
     kept = (tracks["lost_for"] <= config.lost_age + detector_period) & (gap <= config.occluded_age)
     kept &= (tracks["id"] > 0) | (gap <= TENTATIVE_AGE + detector_period * tracks["named"])
-    named = tracks["evidence"] > np.where(tracks["id"] > 0, -4.0, -1.0)
+    named = tracks["evidence"] > np.where(tracks["id"] > 0, DISBELIEVED, UNPROVEN)
     # KCF will follow a patch of wall for ever, so a box with no range needs the detector.
     named &= tracks["located"] | (time - tracks["detected"] <= config.occluded_age + detector_period)
     unnamed = (time - tracks["moved"] < np.where(tracks["id"] > 0, UNNAMED_REST, 0.5)) & (gap < config.lost_age)
@@ -57,7 +58,7 @@ def survivors(tracks: Array, config: TrackerConfig, time: float, elapsed: float,
 def published(tracks: Array, config: TrackerConfig, time: float, last_detections: float) -> Array:
     fresh = time - table.last_measured(tracks) <= config.coast_age
     fresh |= tracks["detected"] == last_detections if time - last_detections < config.lost_age else False
-    return (tracks["id"] > 0) & (fresh | (tracks["occluded"] & (tracks["detections"] >= 5) & ~tracks["fixture"])) & (tracks["evidence"] >= 0)
+    return (tracks["id"] > 0) & (fresh | (tracks["occluded"] & (tracks["detections"] >= 5) & ~tracks["fixture"])) & (tracks["evidence"] >= DOUBTED)
 
 
 def _twins(tracks: Array, time: float) -> Array:

@@ -33,7 +33,20 @@ def hold_still(tracks: Array, rows: Array, time: float) -> None:
     """For objects whose points are where they have long been: a better sign of rest than any fitted box."""
     tracks["state"][rows, 2:] = tracks["velocity"][rows] = tracks["memory"][rows] = tracks["steps"][rows] = 0
     tracks["state"][rows, :2], tracks["path"][rows] = tracks["position"][rows], tracks["position"][rows, None]
-    tracks["covariance"][rows], tracks["measured"][rows] = AT_REST, time
+    tracks["covariance"][rows], tracks["spread"][rows], tracks["measured"][rows] = AT_REST, 1, time
+
+
+def vouch(tracks: Array, rows: Array) -> None:
+    tracks["vouched"][rows] = np.column_stack([tracks[name][rows] for name in ("measured", "position", "velocity")])
+
+
+def fall_back(tracks: Array, rows: Array) -> None:
+    """Forgets all motion since `vouch`."""
+    time, position, velocity = np.split(tracks["vouched"][rows], (1, 3), axis=1)
+    tracks["position"][rows], tracks["velocity"][rows], tracks["state"][rows] = position, velocity, tracks["vouched"][rows, 1:]
+    tracks["path"][rows] = position[:, None] + FORECAST_TIMES[:, None] * velocity[:, None]
+    tracks["measured"][rows] = tracks["scanned"][rows] = time[:, 0]
+    tracks["mismatches"][rows] = tracks["memory"][rows] = tracks["boxed"][rows] = 0
 
 
 def shift(tracks: Array, rows: Array, offsets: Array) -> None:
@@ -62,7 +75,8 @@ def predict(tracks: Array, time: float) -> tuple[Array, Array]:
         if track["located"]:
             elapsed = time - track["measured"]
             positions[i, 0], positions[i, 1] = _along_path(track, elapsed, 0), _along_path(track, elapsed, 1)
-            covariances[i] = _grown(track["covariance"], max(elapsed, 0.0), track["acceleration"])[:2, :2] * track["spread"]
+            spread = track["spread"][min(int(max(elapsed, 0.0) / KNOT + 0.9), len(FORECAST_TIMES))]
+            covariances[i] = _grown(track["covariance"], max(elapsed, 0.0), track["acceleration"])[:2, :2] * spread
     return positions, covariances
 
 

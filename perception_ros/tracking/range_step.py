@@ -13,6 +13,7 @@ from perception_ros.tracking.surroundings import NOBODY, Scenery, WorldScan, in_
 WIDEST_MARGIN = 2.0  # metres
 # A track that has been lost for longer than this is not given obstacles where the camera could tell who they are.
 BLIND_PICK_UP = 0.6  # seconds
+WIDEST_JUMP = 3.0  # standard deviations; farther, and the points are a neighbour's
 LEAST_SUPPORT = 0.2  # of its usual number of points; a sliver says little about where an object is
 STILL_SHARE = 0.8
 FASTEST_STOP = 6.0  # m/s
@@ -29,7 +30,7 @@ class RangeStep:
         starts = np.searchsorted(scan.clusters, np.arange(scan.clusters.max(initial=-1) + 2))
         nearest, settlers = nearest_obstacles(points, scan.heights, sensor), self._scenery.settlers(points, time)
         world = WorldScan(points, scan.heights, starts, sensor, nearest, settlers, np.full(len(points), NOBODY))
-        waiting = tracks["named"] & tracks["in_view"] & (time - tracks["measured"] > BLIND_PICK_UP)
+        waiting = tracks["named"] & tracks["in_view"] & (time - tracks["measured"] > np.where(tracks["occluded"], 0.4, 1) * BLIND_PICK_UP)
         # At the edge of a sensor's view, what is left of an object would seem to move along with the sensor.
         in_range = in_sector(motion.predict(tracks, time)[0], sensor, nearest)
         self._follow(tracks, np.flatnonzero(in_range & ~waiting & ~tracks["fixture"]), world, time, np.ones(len(points), bool))
@@ -83,6 +84,8 @@ class RangeStep:
         # Something fast cannot be made of points that have not moved: those are a wall, or a parked car.
         still = (found[:, claims.SETTLED_SHARE] > STILL_SHARE) & ~(rounded & (chosen["size"][:, 0] < 1))
         seen = np.isfinite(found[:, claims.X]) & ~(still & (np.hypot(*chosen["velocity"].T) > FASTEST_STOP))
+        jump = np.hypot(*(found[:, :2] - positions).T) / np.hypot(sigma, found[:, claims.ALONG_SIGMA])
+        seen &= ~(rounded & (jump > WIDEST_JUMP))
         taken = np.append(seen, False)[owners]
         scan.owners[taken] = chosen["serial"][owners[taken]]
 

@@ -6,7 +6,8 @@ from perception_ros.core.types import FORECAST_TIMES
 from perception_ros.geometry.arrays import Array
 
 LOOK_BINS = 2 * 108
-MEMORY = 64
+UNITS = 64  # of each motion LSTM
+MEMORY = 4 * UNITS + 6
 
 TRACK = np.dtype(
     [
@@ -26,6 +27,8 @@ TRACK = np.dtype(
         ("occluded", "?"),
         ("in_view", "?"),
         ("disputes", "i8"),  # detections in a row that put it somewhere else
+        ("mismatches", "i8"),  # detections in a row that looked like someone else
+        ("vouched", "f8", 5),  # time, x, y, vx and vy at the last detection that looked like it
         # On the ground, as of `measured`.
         ("located", "?"),
         ("measured", "f8"),
@@ -37,8 +40,10 @@ TRACK = np.dtype(
         ("position", "f8", 2),  # the motion model's own estimates
         ("velocity", "f8", 2),
         ("path", "f8", (len(FORECAST_TIMES), 2)),
-        ("spread", "f8"),  # scales the Kalman filter's predicted covariance
-        ("memory", "f4", 4 * MEMORY),
+        ("spread", "f8", 1 + len(FORECAST_TIMES)),  # scales the Kalman filter's covariance, now and along the path
+        ("memory", "f4", MEMORY),
+        ("heading", "f8"),  # of the frame that the LSTMs work in
+        ("period", "f8"),  # seconds between its measurements when none is missed
         ("origin", "f8", 2),  # where it was first seen
         ("moved", "f8"),  # time that it was last moving
         ("z", "f8"),

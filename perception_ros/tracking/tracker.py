@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -21,10 +22,18 @@ DISPUTES_TO_MOVE = 3
 RESTING_GAIN = 0.3  # scans do not move a box that is at rest, so its detections do
 
 
+def motion_model(config: TrackerConfig) -> motion.KalmanMotion:
+    if config.motion == "kalman":
+        return motion.KalmanMotion()
+    from perception_ros.tracking.lstm import SHIPPED_WEIGHTS, LstmMotion  # loads OpenVINO
+
+    return LstmMotion(Path(config.motion_weights or SHIPPED_WEIGHTS).expanduser())
+
+
 class Tracker:
     def __init__(self, config: TrackerConfig | None = None, frames: Frames | None = None, ids: Iterator[int] | None = None) -> None:
         self.config, self._frames, self._ids = config or TrackerConfig(), frames or Frames(), ids or itertools.count(1)
-        self._motion = motion.KalmanMotion()
+        self._motion = motion_model(self.config)
         self.view: View | None = None
         self.reset()
 
@@ -96,6 +105,7 @@ class Tracker:
         tracks, image = self._tracks, self._image.image_at(time)
         positions, covariances = self._range.positions_at(tracks, time)
         sight = self._sight(detections.stamp, positions)
+        self._image.allow_for_camera(tracks, detections.boxes[detections.scores >= STRONG_SCORE], time)
         expected = self._image.boxes_at(tracks, sight, time)
         looks = np.zeros((len(detections), table.LOOK_BINS), np.float32)
         if image is not None:
@@ -104,6 +114,12 @@ class Tracker:
         known = affinity.Cues(tracks["family"], positions, covariances, expected, tracks["look"])
         found = affinity.Cues(families, detections.cuboids[:, :2].copy(), detections.covariances, detections.boxes, looks)
         rows, columns, agreed = self._match(known, found, detections.scores >= STRONG_SCORE, time)
+
+        clear = hidden_shares(detections.boxes, np.full(len(detections), np.nan)) < 0.3
+        if image is not None:
+            astray = appearance.note_mismatches(tracks, rows, looks[columns], clear[columns] & (detections.scores[columns] >= STRONG_SCORE))
+            motion.fall_back(tracks, rows[astray])
+            rows, columns, agreed = rows[~astray], columns[~astray], agreed[~astray]
 
         hidden = hidden_shares(expected, sight.anchors[:, 2], np.isin(np.arange(len(tracks)), rows)) > HIDDEN_SHARE
         overlooked = tracks["named"] & np.where(tracks["located"], sight.visible > 0.3, True)
@@ -114,10 +130,11 @@ class Tracker:
 
         new = np.setdiff1d(np.flatnonzero(detections.scores >= STRONG_SCORE), columns)
         rows, columns = np.concatenate([rows, self._give_birth(len(new))]), np.concatenate([columns, new])
-        clear = hidden_shares(detections.boxes, np.full(len(detections), np.nan)) < 0.3
         self._absorb(rows, detections.take(columns), np.concatenate([agreed, np.zeros(len(new), bool)]), time)
         if image is not None:
-            learners = detections.boxed[columns] & (clear[columns] | ~self._tracks["look"][rows].any(axis=1))
+            sure = (self._tracks["mismatches"][rows] == 0) & (self._tracks["disputes"][rows] == 0)
+            motion.vouch(self._tracks, rows[sure])
+            learners = detections.boxed[columns] & ((clear[columns] & sure) | ~self._tracks["look"][rows].any(axis=1))
             appearance.remember(self._tracks, rows[learners], looks[columns[learners]])
         self._advance(time)
 
@@ -149,7 +166,7 @@ class Tracker:
         self._motion.correct(tracks, rows[stale], time, detections.cuboids[stale, :2], detections.covariances[stale])
         self._start(rows[placed], time, detections.cuboids[placed, :2], detections.covariances[placed])
         self._range.catch_up(tracks, rows[stale | placed], time)
-        self._image.correct(tracks, rows[detections.boxed], detections.boxes[detections.boxed], time)
+        self._image.correct(tracks, rows[detections.boxed], detections.boxes[detections.boxed], detections.scores[detections.boxed], time)
 
     def _give_birth(self, count: int) -> Array:
         if count:

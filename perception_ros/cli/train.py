@@ -1,0 +1,38 @@
+"""`perception-ros train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perception_ros.cli.arguments import commands
+from perception_ros.core.errors import InputError
+
+app = commands("Train one of the small networks. The shipped weights work without this.")
+FROM_SCRATCH, FINE_TUNING = 8000, 400  # steps
+
+
+@app.command()
+def motion(
+    tracks: Annotated[list[Path] | None, typer.Argument(help="Your own tracks.csv files. Without any, paths are simulated.")] = None,
+    out: Annotated[Path, typer.Option(help="The weights to write.")] = Path("motion.safetensors"),
+    steps: Annotated[int | None, typer.Option(min=1, help=f"By default {FROM_SCRATCH}, or {FINE_TUNING} on your own tracks.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier weights.")] = False,
+) -> None:
+    """The motion LSTMs."""
+    from perception_ros.cli import console
+    from perception_ros.training import paths
+
+    if out.is_dir() or (out.exists() and not overwrite):
+        raise InputError(f"{out} already exists; choose another --out, or pass --overwrite")
+    own = [route for file in tracks or () for route in paths.from_tracks_csv(file)]
+    if own:
+        print(f"Learning from {len(own)} tracks, {sum(len(route.places) for route in own) * paths.STEP:.0f} s in all")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    from perception_ros.training.motion import train
+
+    steps = steps or (FINE_TUNING if own else FROM_SCRATCH)
+    with console.progress("Training", steps) as progress:
+        train(out, steps, seed, own, progress)
+    print(f"Wrote {out}. Use it with --motion-weights, or motion_weights:= in launch.")
