@@ -37,7 +37,10 @@ def main() -> None:
             result.detections.append(found)
         publisher.publish(result)
 
-    inputs = [message_filters.Subscriber(node, *pair, qos_profile=1) for pair in ((Image, "/camera/image"), (PointCloud2, "/lidar/points"))]
+    inputs = [
+        message_filters.Subscriber(node, *pair, qos_profile=1)
+        for pair in ((Image, "/camera/image"), (PointCloud2, "/lidar/points"))
+    ]
     message_filters.TimeSynchronizer(inputs, 3).registerCallback(process)
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
         rclpy.spin(node)

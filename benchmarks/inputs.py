@@ -40,7 +40,9 @@ def from_drive(path: Path) -> Inputs:
     images = [decode_colour(message.value) for message in islice(drive.messages(["/camera/image_rect"]), FRAMES)]
     if len(scans) < FRAMES or min(map(len, scans)) < WHOLE_SCAN:
         raise SystemExit(f"bench: the first {FRAMES} scans of {path} must be whole")
-    return Inputs(drive.name, scans, images, drive.camera, drive.calibration.camera_from_rect @ drive.calibration.rect_from_lidar)
+    return Inputs(
+        drive.name, scans, images, drive.camera, drive.calibration.camera_from_rect @ drive.calibration.rect_from_lidar
+    )
 
 
 def simulated() -> Inputs:

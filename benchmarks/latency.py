@@ -29,7 +29,9 @@ def _measure(inputs: Inputs, process: graph.Process) -> list[float]:
 
     with process, graph.probe() as probe:
         probe.on("/perception/tracks_3d", IN_SPACE, receive)
-        probe.send(Message("/tf_static", 0, encode_transforms(0, [("lidar", "camera", inverse(inputs.camera_from_lidar))])))
+        probe.send(
+            Message("/tf_static", 0, encode_transforms(0, [("lidar", "camera", inverse(inputs.camera_from_lidar))]))
+        )
         counted, began = [], time.perf_counter()
         for step in range(PATIENCE):
             stamp, frame = time.time_ns(), inputs.frame(step)
@@ -52,6 +54,11 @@ def latency(inputs: Inputs) -> Iterator[Row]:
     graph.isolate()
     theirs = _measure(inputs, graph.Process(sys.executable, "-m", "benchmarks.inline_node"))
     for composed, name in ((True, "Scan to tracks over ROS, p95"), (False, "The same with composed:=false")):
-        ours = _measure(inputs, graph.launch("perception.launch.py", image="/camera/image", points="/lidar/points", depth="none", composed=composed))
+        ours = _measure(
+            inputs,
+            graph.launch(
+                "perception.launch.py", image="/camera/image", points="/lidar/points", depth="none", composed=composed
+            ),
+        )
         agreement = f"{len(ours)} of {SCANS} scans, the peer {len(theirs)}"
         yield Row(name, ours, "YOLO11n, Open3D in line", theirs, agreement, len(ours) >= 0.95 * SCANS, percentile=95)

@@ -42,7 +42,14 @@ def projection(inputs: Inputs) -> Iterator[Row]:
     mine, peer = np.nan_to_num(ours(0)), theirs(0).as_tensor().numpy()[..., 0]
     same = np.mean(np.abs(mine - peer)[(mine > 0) | (peer > 0)] < 0.01)
     times = race(ours, theirs, 10)
-    yield Row(f"Projection, {len(inputs.scans[0]):,} points", times[0], "Open3D", times[1], f"{same:.1%} of pixels", same > 0.97)
+    yield Row(
+        f"Projection, {len(inputs.scans[0]):,} points",
+        times[0],
+        "Open3D",
+        times[1],
+        f"{same:.1%} of pixels",
+        same > 0.97,
+    )
 
 
 def ground(inputs: Inputs) -> Iterator[Row]:
@@ -52,7 +59,11 @@ def ground(inputs: Inputs) -> Iterator[Row]:
     settings.verbose, settings.enable_RNR, settings.sensor_height = False, False, LIDAR_HEIGHT
     peer, finder = pypatchworkpp.patchworkpp(settings), Ground()
     columns = [np.asfortranarray(scan) for scan in inputs.scans]
-    times = race(lambda step: _standing(finder, inputs.scans[step % FRAMES]), lambda step: peer.estimateGround(columns[step % FRAMES]), 6)
+    times = race(
+        lambda step: _standing(finder, inputs.scans[step % FRAMES]),
+        lambda step: peer.estimateGround(columns[step % FRAMES]),
+        6,
+    )
 
     scan = inputs.scans[0]
     peer.estimateGround(columns[0])
@@ -85,7 +96,11 @@ def depth(_: Inputs) -> Iterator[Row]:
     camera = Camera(1280, 720, 640.0, 640.0, 639.5, 359.5)
     metres = np.random.default_rng(0).uniform(0.5, 6, (720, 1280)).astype(np.float32)
     metres[:100] = np.nan
-    frame, image, matrix = DepthFrame(0, "", metres, camera), o3d.t.geometry.Image(o3d.core.Tensor(np.nan_to_num(metres))), _intrinsics(camera)
+    frame, image, matrix = (
+        DepthFrame(0, "", metres, camera),
+        o3d.t.geometry.Image(o3d.core.Tensor(np.nan_to_num(metres))),
+        _intrinsics(camera),
+    )
 
     def theirs(step: int) -> o3d.t.geometry.PointCloud:
         return o3d.t.geometry.PointCloud.create_from_depth_image(image, matrix, depth_scale=1.0, depth_max=10.0)
@@ -99,7 +114,9 @@ def depth(_: Inputs) -> Iterator[Row]:
 def kcf(inputs: Inputs) -> Iterator[Row]:
     """On an image that slides by a known amount, so that both can be checked against the truth."""
     noise = cv2.resize(np.random.default_rng(0).integers(0, 255, (47, 155, 3), np.uint8), inputs.images[0].shape[1::-1])
-    images = [np.roll(cv2.addWeighted(inputs.images[0], 0.7, noise, 0.3, 0), 3 * frame, axis=1) for frame in range(FRAMES)]
+    images = [
+        np.roll(cv2.addWeighted(inputs.images[0], 0.7, noise, 0.3, 0), 3 * frame, axis=1) for frame in range(FRAMES)
+    ]
     first, keys = np.array([[115.0 + 108 * target, 190, 90, 80] for target in range(10)]), list(range(10))
     for search, name in ((False, "KCF, 10 targets of 90x80"), (True, "The same with a search for scale")):
         tracker, found, peers, peer_found = KCF(), first.copy(), [cv2.TrackerKCF.create() for _ in keys], first.copy()
@@ -134,7 +151,9 @@ def detector(inputs: Inputs) -> Iterator[Row]:
     pictures = [Image.fromarray(image[..., ::-1]) for image in inputs.images]
     width, height = mine.input_size(inputs.camera.width, inputs.camera.height)
     peer = transformers.pipeline("object-detection", mine.config.model, device="cpu")
-    peer.image_processor = transformers.AutoImageProcessor.from_pretrained(mine.config.model, size={"height": height, "width": width})
+    peer.image_processor = transformers.AutoImageProcessor.from_pretrained(
+        mine.config.model, size={"height": height, "width": width}
+    )
     sure = np.array([list(found["box"].values()) for found in peer(pictures[0], threshold=0.95)], float).reshape(-1, 4)
     matched = int((boxes.iou(sure, mine.update(frames[0]).boxes).max(axis=1, initial=0) > 0.7).sum())
     agreement, agrees = f"{matched} of the peer's {len(sure)} sure boxes", matched >= 0.8 * len(sure) > 0
@@ -143,7 +162,10 @@ def detector(inputs: Inputs) -> Iterator[Row]:
         with torch.autocast("cpu", torch.bfloat16):
             peer(pictures[step % FRAMES], threshold=0.9)
 
-    peers = {"transformers on torch": lambda step: peer(pictures[step % FRAMES], threshold=0.9), "the same in bf16": in_bf16}
+    peers = {
+        "transformers on torch": lambda step: peer(pictures[step % FRAMES], threshold=0.9),
+        "the same in bf16": in_bf16,
+    }
     for name, theirs in peers.items():
         times = race(lambda step: mine.update(frames[step % FRAMES]), theirs, 2, 6)
         yield Row(f"Detector, {width}x{height}, {mine.precision}", times[0], name, times[1], agreement, agrees)

@@ -22,7 +22,9 @@ class Row:
         return {"name": self.name, "ours_ms": ours, "peer": self.peer, "peer_ms": theirs}
 
 
-def race(ours: Callable[[int], object], theirs: Callable[[int], object], rounds: int, run: int = 10) -> tuple[list[float], list[float]]:
+def race(
+    ours: Callable[[int], object], theirs: Callable[[int], object], rounds: int, run: int = 10
+) -> tuple[list[float], list[float]]:
     """Each is called with a rising number, `run` times in a row after a call that is not timed."""
     times: tuple[list[float], list[float]] = [], []
     for round_number in range(rounds):

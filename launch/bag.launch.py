@@ -30,7 +30,10 @@ def build(stack: Stack) -> list[Any]:
         "player.wait_for": ",".join(stack.node_names()),
     }
     frame = settings.frames.fixed_frame if "/tf" in recording.topics else settings.frames.base_frame
-    return [*stack.actions("vehicle" if "points" in topics else "robot", frame), stack.node("player", player, ends_launch=True)]
+    return [
+        *stack.actions("vehicle" if "points" in topics else "robot", frame),
+        stack.node("player", player, ends_launch=True),
+    ]
 
 
 def generate_launch_description() -> Any:

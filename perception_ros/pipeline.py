@@ -31,7 +31,9 @@ STAGES = {
     "depth": Wiring(("depth", "view"), ("obstacles", "depth_registered", "depth_points")),
     "detector": Wiring(("image",), ("detections_2d",)),
     "fusion": Wiring(("detections_2d", "obstacles", "view"), ("detections_3d",)),
-    "tracker": Wiring(("detections_3d", "obstacles", "view", "image"), ("tracks_3d", "tracks_2d", "markers", "annotated")),
+    "tracker": Wiring(
+        ("detections_3d", "obstacles", "view", "image"), ("tracks_3d", "tracks_2d", "markers", "annotated")
+    ),
 }
 COMPOSED = ("lidar", "depth", "fusion", "tracker")
 CLOCKED = ("points", "depth", "image", "obstacles")  # a stamp that goes back on one of these is a jump in time
@@ -96,7 +98,10 @@ class Pipeline:
             depth = projection.depth_in_camera(cloud, self._view, self._frames)
             yield "lidar_depth", depth
             if self._frame and self._wanted("lidar_overlay"):
-                yield "lidar_overlay", Frame(cloud.stamp, depth.frame_id, camera_view.overlay(self._frame.image, depth.depth))
+                yield (
+                    "lidar_overlay",
+                    Frame(cloud.stamp, depth.frame_id, camera_view.overlay(self._frame.image, depth.depth)),
+                )
         if self._view and self._frame and self._wanted("lidar_colours"):
             yield "lidar_colours", projection.coloured(cloud, self._frame, self._view, self._frames)
 
@@ -133,7 +138,10 @@ class Pipeline:
             tracks = stage.tracks_at(value.stamp)
             yield "tracks_2d", replace(tracks, frame_id=value.frame_id)
             if self._wanted("annotated"):
-                yield "annotated", replace(value, image=camera_view.annotate(value.image, tracks, self._view, self._frames))
+                yield (
+                    "annotated",
+                    replace(value, image=camera_view.annotate(value.image, tracks, self._view, self._frames)),
+                )
 
 
 def _make(name: str, settings: Settings, frames: Frames, ids: Iterator[int] | None) -> Any:

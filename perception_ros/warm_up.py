@@ -30,5 +30,7 @@ def warm_up(stages: Collection[str], settings: Settings) -> None:
         pipeline.feed("view", View(stamp, "camera", camera))
         pipeline.feed("image", Frame(stamp, "camera", image))
         pipeline.feed("points", Cloud(stamp, "lidar", transform(BODY_FROM_OPTICAL, points)))
-        pipeline.feed("depth", DepthFrame(stamp, "camera", depth, camera if stamp % SECOND else replace(camera, fx=61.0)))
+        pipeline.feed(
+            "depth", DepthFrame(stamp, "camera", depth, camera if stamp % SECOND else replace(camera, fx=61.0))
+        )
         pipeline.feed("detections_2d", Detections.in_image(stamp, "camera", labels, np.full(2, 0.9), found))

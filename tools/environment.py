@@ -70,7 +70,9 @@ def _private_python() -> Path:
         shutil.rmtree(prefix, ignore_errors=True)
         with tempfile.TemporaryDirectory() as scratch:
             _run(*_system_pip(), "install", "--quiet", "--target", scratch, "py-rattler")
-            _run(sys.executable, "-c", CONDA_INSTALL, prefix, *CONDA_PACKAGES, env={**os.environ, "PYTHONPATH": scratch})
+            _run(
+                sys.executable, "-c", CONDA_INSTALL, prefix, *CONDA_PACKAGES, env={**os.environ, "PYTHONPATH": scratch}
+            )
 
     _step(prefix / "conda.stamp", " ".join(CONDA_PACKAGES), "Python and PyTorch from conda-forge", install_conda)
     uv = [prefix / "bin/uv", "pip", "install", "--quiet", "--python", prefix / "bin/python"]

@@ -36,7 +36,9 @@ class Process:
 
     def __init__(self, *command: str | Path) -> None:
         self._log = tempfile.NamedTemporaryFile("w+")  # noqa: SIM115
-        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=subprocess.STDOUT, start_new_session=True)
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=subprocess.STDOUT, start_new_session=True
+        )
 
     def __enter__(self) -> "Process":
         return self
@@ -86,7 +88,9 @@ class Probe:
         self.on("/diagnostics", DIAGNOSTICS, self._note_statuses)
 
     def on(self, topic: str, kind: str, handle: Callable[[Any], None], qos: Any = 50) -> None:
-        self.node.create_subscription(get_message(kind), topic, lambda data: handle(from_bytes(data, kind)), qos, raw=True)
+        self.node.create_subscription(
+            get_message(kind), topic, lambda data: handle(from_bytes(data, kind)), qos, raw=True
+        )
 
     def collect(self, topic: str, kind: str, qos: Any = 50) -> list[Any]:
         heard: list[Any] = []
@@ -108,7 +112,9 @@ class Probe:
         if message.topic not in self._publishers:
             reliability = ReliabilityPolicy.BEST_EFFORT if best_effort else ReliabilityPolicy.RELIABLE
             qos = LATCHED if message.topic == "/tf_static" else QoSProfile(depth=10, reliability=reliability)
-            self._publishers[message.topic] = self.node.create_publisher(get_message(message.value.__msgtype__), message.topic, qos)
+            self._publishers[message.topic] = self.node.create_publisher(
+                get_message(message.value.__msgtype__), message.topic, qos
+            )
         self._publishers[message.topic].publish(bytes(to_bytes(message.value)))
 
     def wait(self, condition: Callable[[], object], seconds: float) -> bool:
@@ -128,7 +134,9 @@ class Probe:
 
     def _note_statuses(self, message: Any) -> None:
         for status in message.status:
-            self.statuses[status.name] = {"message": status.message} | {entry.key: entry.value for entry in status.values}
+            self.statuses[status.name] = {"message": status.message} | {
+                entry.key: entry.value for entry in status.values
+            }
 
 
 @contextlib.contextmanager

@@ -27,7 +27,12 @@ FILE = """# Every parameter, at its default. Copy this file, uncomment what you 
 
 
 def _allowed(field: FieldInfo) -> str:
-    bounds = [f"{sign} {getattr(rule, name):g}" for rule in field.metadata for name, sign in BOUNDS.items() if hasattr(rule, name)]
+    bounds = [
+        f"{sign} {getattr(rule, name):g}"
+        for rule in field.metadata
+        for name, sign in BOUNDS.items()
+        if hasattr(rule, name)
+    ]
     return ", ".join(bounds or [f"`{choice}`" for choice in get_args(field.annotation)])
 
 

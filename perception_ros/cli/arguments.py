@@ -12,11 +12,19 @@ Motion = Annotated[str | None, typer.Option(help="The motion model: lstm or kalm
 MotionWeights = Annotated[str | None, typer.Option(help="Weights from `train motion`, in place of the shipped ones.")]
 TopicName = Annotated[str | None, typer.Option(help="Its topic, where a bag has several that could be meant.")]
 Stored = Annotated[Path | None, typer.Option(help="A folder of stored detections, to use in place of the detector.")]
-Threshold = Annotated[float | None, typer.Option(help="The stored score at which a detection is as likely true as false.")]
+Threshold = Annotated[
+    float | None, typer.Option(help="The stored score at which a detection is as likely true as false.")
+]
 DetectorPeriod = Annotated[float, typer.Option(min=0, help="Seconds between the frames that the detector takes.")]
 DetectorDelay = Annotated[float, typer.Option(min=0, help="Seconds by which its results are late.")]
 JsonFile = Annotated[Path | None, typer.Option("--json", help="Also write the scores to this file.")]
 
 
 def commands(description: str) -> typer.Typer:
-    return typer.Typer(help=description, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )

@@ -43,7 +43,9 @@ def show_scores(scores: dict[str, dict[str, float]], json_file: Path | None) -> 
     def cell(value: float) -> str:
         return f"{value:.0f}" if value == round(value) else f"{value:.3f}" if abs(value) < 10 else f"{value:.2f}"
 
-    show_table(["", *next(iter(scores.values()), ())], ([name, *map(cell, row.values())] for name, row in scores.items()))
+    show_table(
+        ["", *next(iter(scores.values()), ())], ([name, *map(cell, row.values())] for name, row in scores.items())
+    )
     if json_file:
         json_file.write_text(json.dumps(scores, indent=1) + "\n")
 
@@ -52,4 +54,6 @@ def show_run(summary: "Summary", out: Path) -> None:
     show_table(["Class", "Tracks"], summary.tracks.most_common() or [("none", 0)])
     for cause, count in summary.skipped.items():
         print(f"Skipped {count} of {cause}")
-    print(f"{summary.frames} frames in {summary.seconds:.1f} s ({summary.frames / summary.seconds:.1f} a second). Results are in {out}")
+    print(
+        f"{summary.frames} frames in {summary.seconds:.1f} s ({summary.frames / summary.seconds:.1f} a second). Results are in {out}"
+    )

@@ -70,7 +70,9 @@ def tracking(
         detections = path
     elif detections is None and "/camera/image_rect" not in recordings[0].topics:
         detections = _point_rcnn(path)
-    choices = run.RunOptions(detections=detections, threshold=threshold, pace=DetectorPace(detector_period, detector_delay))
+    choices = run.RunOptions(
+        detections=detections, threshold=threshold, pace=DetectorPace(detector_period, detector_delay)
+    )
     with console.progress("Tracking", run.total_seconds(recordings)) as progress:
         scores = scoring.score_tracking(recordings, labels or _labels(path), settings, choices, progress)
     console.show_scores(scores, json)
@@ -99,7 +101,9 @@ def motion(
 
 
 @app.command()
-def kcf(path: Annotated[Path, typer.Argument(help="An OTB sequence, or a folder of them.")], json: given.JsonFile = None) -> None:
+def kcf(
+    path: Annotated[Path, typer.Argument(help="An OTB sequence, or a folder of them.")], json: given.JsonFile = None
+) -> None:
     """Success AUC of KCF alone."""
     from perception_ros.cli import console
     from perception_ros.evaluation.kcf import score_otb

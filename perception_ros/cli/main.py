@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from perception_ros.cli import evaluate, train
-from perception_ros.cli.arguments import DetectorDelay, DetectorPeriod, Model, Motion, MotionWeights, ParamsFile, RecordingPath, Stored, Threshold, TopicName, commands
+from perception_ros.cli.arguments import (
+    DetectorDelay,
+    DetectorPeriod,
+    Model,
+    Motion,
+    MotionWeights,
+    ParamsFile,
+    RecordingPath,
+    Stored,
+    Threshold,
+    TopicName,
+    commands,
+)
 from perception_ros.core.errors import InputError
 
 app = commands("Tracked 3D objects from a camera with a LiDAR or depth sensor. None of these commands needs ROS.")
@@ -18,7 +30,9 @@ app.add_typer(train.app, name="train")
 @app.command()
 def run(
     path: RecordingPath,
-    out: Annotated[Path, typer.Option(help="The folder for tracks.csv, results.mcap, video.webm and run.json.")] = Path("results"),
+    out: Annotated[Path, typer.Option(help="The folder for tracks.csv, results.mcap, video.webm and run.json.")] = Path(
+        "results"
+    ),
     sensors: Annotated[str | None, typer.Option(help="Use only these, of camera,lidar,depth.")] = None,
     image: TopicName = None,
     depth: TopicName = None,
@@ -45,7 +59,9 @@ def run(
     named |= {"tracker.motion": motion, "tracker.motion_weights": motion_weights}
     settings = options.settings(params_file, named | options.only(sensors))
     recordings = open_recordings(path)
-    choices = offline.RunOptions(video, kitti, overwrite, detections, threshold, DetectorPace(detector_period, detector_delay))
+    choices = offline.RunOptions(
+        video, kitti, overwrite, detections, threshold, DetectorPace(detector_period, detector_delay)
+    )
     with console.progress("Tracking", offline.total_seconds(recordings)) as progress:
         summary = offline.run(recordings, out, settings, choices, progress)
     console.show_run(summary, out)

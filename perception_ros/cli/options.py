@@ -11,7 +11,9 @@ from perception_ros.settings import Settings, read_parameters
 def settings(params_file: Path | None, given: dict[str, Any]) -> Settings:
     """Options that were given win over the file."""
     parameters = read_parameters(params_file) if params_file else {}
-    result: Settings = Settings.from_parameters(parameters | {name: value for name, value in given.items() if value is not None})
+    result: Settings = Settings.from_parameters(
+        parameters | {name: value for name, value in given.items() if value is not None}
+    )
     return result
 
 

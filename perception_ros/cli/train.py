@@ -14,9 +14,13 @@ FROM_SCRATCH, FINE_TUNING = 8000, 400  # steps
 
 @app.command()
 def motion(
-    tracks: Annotated[list[Path] | None, typer.Argument(help="Your own tracks.csv files. Without any, paths are simulated.")] = None,
+    tracks: Annotated[
+        list[Path] | None, typer.Argument(help="Your own tracks.csv files. Without any, paths are simulated.")
+    ] = None,
     out: Annotated[Path, typer.Option(help="The weights to write.")] = Path("motion.safetensors"),
-    steps: Annotated[int | None, typer.Option(min=1, help=f"By default {FROM_SCRATCH}, or {FINE_TUNING} on your own tracks.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help=f"By default {FROM_SCRATCH}, or {FINE_TUNING} on your own tracks.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier weights.")] = False,
 ) -> None:

@@ -6,6 +6,7 @@ from enum import Enum
 
 import numpy as np
 
+from perception_ros.control.blind_spot import BlindSpot
 from perception_ros.control.config import ControllerConfig, RobotConfig
 from perception_ros.control.pid import PID
 from perception_ros.control.safety import safe_speed
@@ -16,6 +17,8 @@ from perception_ros.geometry.poses import transform
 
 AHEAD = math.radians(45)
 STOP_BURST = 0.5  # seconds of zeros after stopping; silence then leaves the base to a joystick or Nav2
+HEADROOM = 0.1  # metres
+CREEP = 0.05  # m/s; with no room for more, it is blocked
 LONGEST_STEP = 0.2  # seconds
 
 
@@ -54,6 +57,7 @@ class Follower:
     def reset(self) -> None:
         self._tracks: Tracks | None = None
         self._scans: dict[str, Scan] = {}
+        self.forget_unseen_obstacles()
         if self.target_id is not None:
             self.stop("time jumped back")
 
@@ -62,6 +66,11 @@ class Follower:
 
     def add_scan(self, scan: Scan) -> None:
         self._scans[scan.frame_id] = scan
+        if (pose := self._frames.poses.lookup(self._frames.config.fixed_frame, scan.frame_id, scan.stamp)) is not None:
+            self._blind_spots.setdefault(scan.frame_id, BlindSpot()).update(scan, pose, self.robot.height + HEADROOM)
+
+    def forget_unseen_obstacles(self) -> None:
+        self._blind_spots: dict[str, BlindSpot] = {}
 
     def start(self, now: int) -> bool:
         """Picks the nearest of the wanted class ahead. `reason` says how it went."""
@@ -137,7 +146,8 @@ class Follower:
         safe = safe_speed(obstacles, turn_rate / max(self._speed, 0.3), robot, self.config)
         fastest = min(robot.max_speed * max(math.cos(bearing), 0), self._speed + robot.acceleration * elapsed, safe)
         self._speed = self._range.update(gap, wanted_gap(self.config, receding), elapsed, (0.0, fastest), receding)
-        if safe == 0:
+        if safe < CREEP:
+            self._speed = 0.0
             self.state, self.reason = State.BLOCKED, "an obstacle is ahead"
             return Command()
         self.state, self.reason = State.FOLLOWING, f"following {self.config.target_class} {self.target_id}"
@@ -162,7 +172,9 @@ class Follower:
             world = self._frames.world_of(scan.frame_id)
             base_from_world = self._frames.lookup(self._frames.config.base_frame, world, now)
             base_from_sensor = base_from_world @ self._frames.lookup(world, scan.frame_id, scan.stamp)
-            points.append(transform(base_from_sensor, scan.points[scan.heights < self.robot.height + 0.1])[:, :2])
+            points.append(transform(base_from_sensor, scan.points[scan.heights < self.robot.height + HEADROOM])[:, :2])
+            if scan.frame_id in self._blind_spots:
+                points.append(transform(base_from_world, self._blind_spots[scan.frame_id].points)[:, :2])
         return np.concatenate(points)
 
     def _check_age(self, message: Stamped, now: int, what: str) -> None:

@@ -17,7 +17,9 @@ class PID:
         self._sum = self._rate = 0.0
         self._last: float | None = None
 
-    def update(self, measured: float, goal: float, elapsed: float, limits: tuple[float, float], feed_forward: float = 0.0) -> float:
+    def update(
+        self, measured: float, goal: float, elapsed: float, limits: tuple[float, float], feed_forward: float = 0.0
+    ) -> float:
         """Positive when the measurement is above the goal."""
         if self._last is not None:
             self._rate += (measured - self._last - self._rate * elapsed) / (self.filter_time + elapsed)

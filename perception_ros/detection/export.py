@@ -56,7 +56,9 @@ def _export(name: str, quantised: bool, folder: Path) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        model = transformers.AutoModelForObjectDetection.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
+        model = transformers.AutoModelForObjectDetection.from_pretrained(
+            name, use_safetensors=True, trust_remote_code=False
+        )
         processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]

@@ -26,7 +26,16 @@ def birds_eye(side: int, reach: float, origin: Array, heading: float, points: Ar
     step = 10 if reach > 25 else 2 if reach > 6 else 1
     for metres in range(step, int(1.3 * reach), step):
         cv2.circle(picture, centre, round(metres * scale), RINGS, 1, cv2.LINE_AA)
-        cv2.putText(picture, f"{metres} m", (centre[0] + 3, centre[1] - round(metres * scale) - 3), FONT, 0.35, (120,) * 3, 1, cv2.LINE_AA)
+        cv2.putText(
+            picture,
+            f"{metres} m",
+            (centre[0] + 3, centre[1] - round(metres * scale) - 3),
+            FONT,
+            0.35,
+            (120,) * 3,
+            1,
+            cv2.LINE_AA,
+        )
     pixels = to_pixels(points)
     columns, rows = pixels[((pixels >= 0) & (pixels < side)).all(axis=1)].T
     picture[rows, columns] = POINTS

@@ -20,7 +20,10 @@ def bgr(tracks: Tracks, row: int) -> tuple[int, ...]:
 def tag(image: Array, text: str, left: float, bottom: float, colour: tuple[int, ...]) -> None:
     """Dark text on a coloured plate, kept inside the image."""
     (width, height), _ = cv2.getTextSize(text, FONT, 0.45, 1)
-    x, y = int(np.clip(left, 0, max(image.shape[1] - width - 6, 0))), int(np.clip(bottom, height + 6, image.shape[0] - 1))
+    x, y = (
+        int(np.clip(left, 0, max(image.shape[1] - width - 6, 0))),
+        int(np.clip(bottom, height + 6, image.shape[0] - 1)),
+    )
     cv2.rectangle(image, (x, y - height - 6), (x + width + 5, y), colour, -1)
     cv2.putText(image, text, (x + 3, y - 4), FONT, 0.45, (20, 20, 20), 1, cv2.LINE_AA)
 
@@ -30,14 +33,23 @@ def annotate(image: Array, tracks: Tracks, view: View | None, frames: Frames, ta
     image, pixels, found = image.copy(), np.full((len(tracks), 8, 2), np.nan), tracks.boxes
     if view and (pose := frames.poses.lookup(view.frame_id, tracks.frame_id, view.stamp)) is not None:
         pixels = view.camera.project(boxes.corners(tracks.cuboids).reshape(-1, 3), pose)[:, :2].reshape(-1, 8, 2)
-        outlines = boxes.clip(boxes.outlines(tracks.cuboids, np.ones(len(tracks), bool), view.camera, pose), *image.shape[1::-1])
+        outlines = boxes.clip(
+            boxes.outlines(tracks.cuboids, np.ones(len(tracks), bool), view.camera, pose), *image.shape[1::-1]
+        )
         found = np.where(tracks.boxed[:, None], found, outlines)
     shown = np.flatnonzero(boxes.area(found) > 1)
     for row in shown[np.argsort(found[shown, 3])]:
         colour, (left, top, right, bottom) = bgr(tracks, row), found[row]
         chosen = tracks.ids[row] == target_id
         if (np.abs(pixels[row]) < 3 * image.shape[1]).all():
-            cv2.polylines(image, list(pixels[row, boxes.EDGES].round().astype(np.int32)), False, colour, 2 if chosen else 1, cv2.LINE_AA)
+            cv2.polylines(
+                image,
+                list(pixels[row, boxes.EDGES].round().astype(np.int32)),
+                False,
+                colour,
+                2 if chosen else 1,
+                cv2.LINE_AA,
+            )
             left, top = pixels[row].min(axis=0)
         else:
             cv2.rectangle(image, (round(left), round(top)), (round(right), round(bottom)), colour, 2)

@@ -45,7 +45,13 @@ class Film:
             if self._size is None:
                 height = min(max(image.shape[0], HEIGHTS[0]), HEIGHTS[1]) // 2 * 2
                 self._size = round(image.shape[1] * height / image.shape[0] / 2) * 2, height
-            panels.append(cv2.resize(image, self._size, interpolation=cv2.INTER_AREA if len(image) > 1.5 * HEIGHTS[1] else cv2.INTER_LINEAR))
+            panels.append(
+                cv2.resize(
+                    image,
+                    self._size,
+                    interpolation=cv2.INTER_AREA if len(image) > 1.5 * HEIGHTS[1] else cv2.INTER_LINEAR,
+                )
+            )
         if self._scans or self._view:
             panels.append(self._from_above(tracks, self._size[1] if self._size else HEIGHTS[1]))
         picture: Array = np.hstack(panels)
@@ -59,7 +65,10 @@ class Film:
             if (pose := self._frames.poses.lookup(tracks.frame_id, scan.frame_id, scan.stamp)) is not None:
                 points.append(transform(pose, scan.points[scan.heights < 2.2]))
                 origin, heading = pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])
-        if self._view and (pose := self._frames.poses.lookup(tracks.frame_id, self._view.frame_id, tracks.stamp)) is not None:
+        if (
+            self._view
+            and (pose := self._frames.poses.lookup(tracks.frame_id, self._view.frame_id, tracks.stamp)) is not None
+        ):
             origin, heading = pose[:2, 3], math.atan2(pose[1, 2], pose[0, 2])
         everything = np.concatenate(points)
         if not self._reach:

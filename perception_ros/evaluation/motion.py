@@ -34,7 +34,10 @@ def windows(sequence: Kitti, labels: Path, detections: Path) -> dict[str, list[t
             distances = np.linalg.norm(places[numbers[present], PAST + frame, None] - found.cuboids[:, :2], axis=2)
             for row, column in zip(*linear_sum_assignment(np.minimum(distances, gate)), strict=True):
                 if distances[row, column] < gate:
-                    seen[numbers[present][row], PAST + frame] = *found.cuboids[column, [0, 1, 6]], found.covariances[column, 0, 0]
+                    seen[numbers[present][row], PAST + frame] = (
+                        *found.cuboids[column, [0, 1, 6]],
+                        found.covariances[column, 0, 0],
+                    )
         ends = np.argwhere(np.isfinite(seen[:, :-AHEAD, 0] + places[:, AHEAD:, 0]))
         pairs = [(seen[track, end + 1 - PAST : end + 1], places[track, end + AHEAD]) for track, end in ends]
         result[kind] = [pair for pair in pairs if np.isfinite(pair[0][:, 0]).sum() >= FEWEST_DETECTIONS]
@@ -46,7 +49,11 @@ def forecast_errors(model: motion.KalmanMotion, label: str, pairs: Sequence[tupl
     kind, tracks = class_of(label), table.blank(len(seen), 0)
     tracks["rounded"], tracks["acceleration"] = kind.rounded, kind.acceleration
     for step in range(PAST):
-        found, known, noise = np.isfinite(seen[:, step, 0]), tracks["located"].copy(), seen[:, step, 3, None, None] * np.eye(2)
+        found, known, noise = (
+            np.isfinite(seen[:, step, 0]),
+            tracks["located"].copy(),
+            seen[:, step, 3, None, None] * np.eye(2),
+        )
         tracks["yaw"][found] = seen[found, step, 2]
         old, new = np.flatnonzero(found & known), np.flatnonzero(found & ~known)
         model.correct(tracks, old, step * PERIOD, seen[old, step, :2], noise[old])
@@ -54,7 +61,9 @@ def forecast_errors(model: motion.KalmanMotion, label: str, pairs: Sequence[tupl
     return np.asarray(np.linalg.norm(tracks["path"][:, list(FORECAST_TIMES).index(AHEAD * PERIOD)] - later, axis=1))
 
 
-def score_motion(sequences: Sequence[Kitti], labels: Path, detections: Path, models: Mapping[str, motion.KalmanMotion]) -> Scores:
+def score_motion(
+    sequences: Sequence[Kitti], labels: Path, detections: Path, models: Mapping[str, motion.KalmanMotion]
+) -> Scores:
     """Mean metres of error, by class and model."""
     gathered, scores = [windows(sequence, labels, detections) for sequence in sequences], {}
     for kind, (label, _) in CLASSES.items():

@@ -84,7 +84,9 @@ class Referee:
         position = person.position(simulator.time)
         offset = position - simulator.position
         self._travelled += abs(simulator.speed) * simulator.step_seconds
-        self._clearance = min(self._clearance, simulator.world.clearance(simulator.position, simulator.time) - self._robot.radius)
+        self._clearance = min(
+            self._clearance, simulator.world.clearance(simulator.position, simulator.time) - self._robot.radius
+        )
         if simulator.time > SETTLING:
             gap = math.hypot(*offset)
             self._gap_errors.append(gap - wanted_gap(self._controller, offset @ person.velocity(simulator.time) / gap))
@@ -104,7 +106,9 @@ class Referee:
     def film(self, tracks: Tracks, target_id: int | None) -> None:
         simulator = self._simulator
         gap = math.hypot(*(simulator.world.people[0].position(simulator.time) - simulator.position))
-        picture = self._film.draw(tracks, f"{simulator.time:4.1f} s   gap {gap:.2f} m   speed {simulator.speed:.2f} m/s", target_id)
+        picture = self._film.draw(
+            tracks, f"{simulator.time:4.1f} s   gap {gap:.2f} m   speed {simulator.speed:.2f} m/s", target_id
+        )
         # Kept as JPEG and encoded afterwards, or the encoder would take a core from the stack that it is filming.
         self._pictures.append(cv2.imencode(".jpg", picture)[1])
 

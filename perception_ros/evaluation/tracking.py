@@ -23,7 +23,9 @@ def _trackeval() -> Any:
     try:
         import trackeval
     except ImportError as error:
-        raise InputError("scoring needs TrackEval: pip install '.[eval]', then pip install --no-deps trackeval") from error
+        raise InputError(
+            "scoring needs TrackEval: pip install '.[eval]', then pip install --no-deps trackeval"
+        ) from error
     return trackeval
 
 
@@ -44,7 +46,12 @@ def score_kitti(sequences: Sequence[Kitti], labels: Path, results: Path) -> Scor
         (root / "results").symlink_to(results.resolve())
         lengths = "".join(f"{sequence.name} empty 000000 {len(sequence.stamps):06d}\n" for sequence in sequences)
         (root / "evaluate_tracking.seqmap.training").write_text(lengths)
-        folders = {"GT_FOLDER": scratch, "TRACKERS_FOLDER": scratch, "TRACKERS_TO_EVAL": ["results"], "TRACKER_SUB_FOLDER": ""}
+        folders = {
+            "GT_FOLDER": scratch,
+            "TRACKERS_FOLDER": scratch,
+            "TRACKERS_TO_EVAL": ["results"],
+            "TRACKER_SUB_FOLDER": "",
+        }
         dataset = _trackeval().datasets.Kitti2DBox(folders)
         raw = {sequence.name: dataset.get_raw_seq_data("results", sequence.name) for sequence in sequences}
         return {
@@ -70,7 +77,9 @@ def score_mot(sequences: Sequence[Mot], results: Path) -> Scores:
             "PRINT_CONFIG": False,
         }
         dataset = _trackeval().datasets.MotChallenge2DBox(options)
-        prepared[sequence.name] = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data(results.name, sequence.name), "pedestrian")
+        prepared[sequence.name] = dataset.get_preprocessed_seq_data(
+            dataset.get_raw_seq_data(results.name, sequence.name), "pedestrian"
+        )
     return {"pedestrian": _figures(prepared)}
 
 
@@ -83,7 +92,9 @@ def score_any_class(labels: Path, results: Path, frames: int) -> Scores:
         ignored, labelled = labelled[labelled["type"] == "DontCare"], labelled[labelled["type"] != "DontCare"]
         overlap = boxes.iou(labelled["box"], tracked["box"])
         # As in KITTI's own rules, an unmatched box does not count if it is small or in an unlabelled region.
-        excused = (tracked["box"][:, 3] - tracked["box"][:, 1] <= 25) | (boxes.covered(tracked["box"], ignored["box"]) > 0.5).any(axis=1)
+        excused = (tracked["box"][:, 3] - tracked["box"][:, 1] <= 25) | (
+            boxes.covered(tracked["box"], ignored["box"]) > 0.5
+        ).any(axis=1)
         counted = (overlap >= 0.5).any(axis=0) | ~excused
         data["gt_ids"].append(labelled["id"])
         data["tracker_ids"].append(tracked["id"][counted])

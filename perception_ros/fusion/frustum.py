@@ -13,7 +13,14 @@ WEAKEST = 0.02
 
 @compiled
 def object_points(
-    pixels: Array, clusters: Array, cluster_sizes: Array, free: Array, box: Array, usual_depth: float, cut: bool, span: float
+    pixels: Array,
+    clusters: Array,
+    cluster_sizes: Array,
+    free: Array,
+    box: Array,
+    usual_depth: float,
+    cut: bool,
+    span: float,
 ) -> Array:
     """Indices into `pixels` (u, v, depth, sorted by cluster) of the slab of points that best explains the box.
 

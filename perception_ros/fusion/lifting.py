@@ -11,7 +11,9 @@ from perception_ros.geometry.fitting import extent, l_shape_yaw, place_body, pla
 
 
 @compiled
-def vertical_span(points: Array, heights: Array, pixels: Array, box: Array, focal_length: float) -> tuple[float, float, float]:
+def vertical_span(
+    points: Array, heights: Array, pixels: Array, box: Array, focal_length: float
+) -> tuple[float, float, float]:
     """z of the object's bottom, its top and the ground. The image box tells what the beams missed."""
     metres_a_pixel = pixels[:, 2].min() / focal_length
     ground = np.median(points[:, 2] - heights)
@@ -27,7 +29,7 @@ def fit_body(points: Array, size: Array, bottom: float, top: float, sensor: Arra
     yaw = l_shape_yaw(points, 0.0, math.pi / 4)
     back, front, right, left = extent(points, yaw)
     length, width = front - back, left - right
-    if length < width:
+    if (length < width) != (size[0] < 1.3 * size[1]):  # a person faces across their shoulders
         yaw, length, width = yaw + math.pi / 2, width, length
     length, width = (max(length, 0.1), max(width, 0.1)) if math.isnan(size[0]) else (size[0], size[1])
     x, y = place_body(points, width, sensor)
@@ -36,7 +38,15 @@ def fit_body(points: Array, size: Array, bottom: float, top: float, sensor: Arra
 
 @compiled
 def fit_vehicle(
-    points: Array, size: Array, ground: float, top: float, sensor: Array, box: Array, pose: Array, lens: Lens, image_width: int
+    points: Array,
+    size: Array,
+    ground: float,
+    top: float,
+    sensor: Array,
+    box: Array,
+    pose: Array,
+    lens: Lens,
+    image_width: int,
 ) -> Array:
     """Of the boxes that hold the points, the one whose outline is most like the 2D box."""
     height = min(max(top - ground, 0.85 * size[2]), 1.6 * size[2])

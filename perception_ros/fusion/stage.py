@@ -23,7 +23,9 @@ EDGE = 3  # pixels from the border within which a box counts as cut off
 
 class FusionConfig(Config):
     history: float = Field(3.0, gt=0, le=30, description="Seconds of scans kept for a detector that is late.")
-    max_skew: float = Field(0.15, gt=0, le=2, description="Seconds between an image and a scan that may still be paired.")
+    max_skew: float = Field(
+        0.15, gt=0, le=2, description="Seconds between an image and a scan that may still be paired."
+    )
 
 
 class Fusion:
@@ -97,7 +99,9 @@ class Fusion:
             if kind.rounded:
                 cuboids[row] = fit_body(points[own], size, bottom, top, sensor)
             else:
-                cuboids[row] = fit_vehicle(points[own], size, ground, top, sensor, box, camera_from_world, camera.lens, camera.width)
+                cuboids[row] = fit_vehicle(
+                    points[own], size, ground, top, sensor, box, camera_from_world, camera.lens, camera.width
+                )
 
         sigma = np.nan_to_num(0.1 + 0.1 * cuboids[:, 3:5])
         covariances = fitting.covariance(np.nan_to_num(cuboids[:, 6]), sigma[:, 0], sigma[:, 1])

@@ -31,7 +31,9 @@ class Camera:
     def resized(self, width: int, height: int) -> "Camera":
         across, down = width / self.width, height / self.height
         centre_x, centre_y = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
-        return replace(self, width=width, height=height, fx=self.fx * across, fy=self.fy * down, cx=centre_x, cy=centre_y)
+        return replace(
+            self, width=width, height=height, fx=self.fx * across, fy=self.fy * down, cx=centre_x, cy=centre_y
+        )
 
     @property
     def lens(self) -> Lens:

@@ -81,7 +81,9 @@ def save(model: Any, folder: Path) -> None:
 
 
 class Network:
-    def __init__(self, folder: Path, threads: int = 0, exact: bool = True, shape: tuple[int, ...] | None = None) -> None:
+    def __init__(
+        self, folder: Path, threads: int = 0, exact: bool = True, shape: tuple[int, ...] | None = None
+    ) -> None:
         """`threads` 0 uses every core. Unless `exact`, floats are bf16 where the processor has it."""
         core = ov.Core()
         model = core.read_model(folder / NETWORK_FILE)

@@ -19,5 +19,8 @@ def stay_on_this_machine(environment: MutableMapping[str, str]) -> None:
 def use_large_messages(environment: MutableMapping[str, str], profiles: Path) -> None:
     """Fast DDS's default shared memory is smaller than one image. The user's own profile wins."""
     if not any(name in environment for name in PROFILE_VARIABLES):
-        local = environment.get("ROS_LOCALHOST_ONLY") == "1" or environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+        local = (
+            environment.get("ROS_LOCALHOST_ONLY") == "1"
+            or environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+        )
         environment[PROFILE_VARIABLES[0]] = str(profiles / ("localhost.xml" if local else "network.xml"))

@@ -37,7 +37,9 @@ TOPIC_ARGUMENTS = {
     "depth_info": ("", "Its calibration's topic, if that is not beside it."),
     "points": ("", "The LiDAR's topic, or none."),
 }
-_PARAMETER_OF = {"model": "detector.model", "motion": "tracker.motion", "motion_weights": "tracker.motion_weights"} | {name: f"topics.{name}" for name in TOPIC_ARGUMENTS}
+_PARAMETER_OF = {"model": "detector.model", "motion": "tracker.motion", "motion_weights": "tracker.motion_weights"} | {
+    name: f"topics.{name}" for name in TOPIC_ARGUMENTS
+}
 
 
 class Stack:
@@ -63,13 +65,17 @@ class Stack:
         """One of config/FOLDER, or the path of a file like them."""
         known = {path.stem: path for path in (SHARE / "config" / folder).glob("*.yaml")}
         if name not in known and not name.endswith((".yaml", ".yml")):
-            raise InputError(f"there is no '{name}' among the {folder}: {', '.join(sorted(known))}; a .yaml file also works")
+            raise InputError(
+                f"there is no '{name}' among the {folder}: {', '.join(sorted(known))}; a .yaml file also works"
+            )
         self.parameters |= read_parameters(known.get(name) or Path(name).expanduser())
 
     def add_user_settings(self) -> Settings:
         if self.arguments["params_file"]:
             self.parameters |= read_parameters(Path(self.arguments["params_file"]).expanduser())
-        self.parameters |= {key: self.arguments[name] for name, key in _PARAMETER_OF.items() if self.arguments.get(name)}
+        self.parameters |= {
+            key: self.arguments[name] for name, key in _PARAMETER_OF.items() if self.arguments.get(name)
+        }
         settings: Settings = Settings.from_parameters(self.parameters)
         return settings
 
@@ -84,7 +90,11 @@ class Stack:
             return self.parameters.get(f"topics.{role}") != NONE
 
         separate = ["lidar"] * has("points") + ["depth"] * has("depth") + ["fusion", "tracker"]
-        return (["perception"] if self.flag("composed") else separate) + ["detector"] * has("image") + ["controller"] * self.flag("follow")
+        return (
+            (["perception"] if self.flag("composed") else separate)
+            + ["detector"] * has("image")
+            + ["controller"] * self.flag("follow")
+        )
 
     def node(self, name: str, parameters: Mapping[str, Any] | None = None, ends_launch: bool = False) -> Any:
         def on_exit(event: Any, context: Any) -> list[Any]:
@@ -95,9 +105,19 @@ class Stack:
             return [Shutdown(reason=f"the {name} has finished")] if ends_launch else []
 
         # Typed, or launch would read a path such as 2024 as a number.
-        given = {key: ParameterValue(value, value_type=type(value)) for key, value in {**self.parameters, **(parameters or {})}.items()}
+        given = {
+            key: ParameterValue(value, value_type=type(value))
+            for key, value in {**self.parameters, **(parameters or {})}.items()
+        }
         namespace = self.arguments["namespace"]
-        return Node(package=PACKAGE, executable=f"{name}_node", namespace=namespace, parameters=[given] if given else [], output="screen", on_exit=on_exit)
+        return Node(
+            package=PACKAGE,
+            executable=f"{name}_node",
+            namespace=namespace,
+            parameters=[given] if given else [],
+            output="screen",
+            on_exit=on_exit,
+        )
 
     def actions(self, layout: str, frame: str) -> list[Any]:
         dds.use_large_messages(self._context.environment, SHARE / "config" / "dds")
@@ -107,7 +127,15 @@ class Stack:
                 raise InputError("rviz:=true needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set")
             clock = {"use_sim_time": bool(self.parameters.get("use_sim_time"))}
             file = ["-d", str(SHARE / "rviz" / f"{layout}.rviz"), "-f", frame]
-            actions.append(Node(package="rviz2", executable="rviz2", namespace=self.arguments["namespace"], arguments=file, parameters=[clock]))
+            actions.append(
+                Node(
+                    package="rviz2",
+                    executable="rviz2",
+                    namespace=self.arguments["namespace"],
+                    arguments=file,
+                    parameters=[clock],
+                )
+            )
         return actions
 
 
@@ -117,5 +145,8 @@ def describe(own_arguments: Mapping[str, tuple[str, str]], build: Callable[[Stac
     def start(context: Any) -> list[Any]:
         return build(Stack(context, {name: context.launch_configurations[name] for name in arguments}))
 
-    declared = [DeclareLaunchArgument(name, default_value=default, description=text) for name, (default, text) in arguments.items()]
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, (default, text) in arguments.items()
+    ]
     return LaunchDescription([*declared, OpaqueFunction(function=start)])

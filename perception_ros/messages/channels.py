@@ -35,9 +35,15 @@ def _depth(name: str, info: str) -> list[Topic]:
 TOPICS = {
     "obstacles": [Topic("obstacles", POINT_CLOUD, clouds.encode_scan)],
     "detections_2d": [Topic("detections_2d", IN_IMAGE, objects.encode_2d)],
-    "detections_3d": [Topic("fusion/detections_2d", IN_IMAGE, objects.encode_2d), Topic("detections_3d", IN_SPACE, objects.encode_3d)],
+    "detections_3d": [
+        Topic("fusion/detections_2d", IN_IMAGE, objects.encode_2d),
+        Topic("detections_3d", IN_SPACE, objects.encode_3d),
+    ],
     "tracks_2d": [Topic("tracks_2d", IN_IMAGE, objects.encode_2d)],
-    "tracks_3d": [Topic("tracks_3d", IN_SPACE, objects.encode_3d), Topic("tracks/motion", MOTION, objects.encode_motion)],
+    "tracks_3d": [
+        Topic("tracks_3d", IN_SPACE, objects.encode_3d),
+        Topic("tracks/motion", MOTION, objects.encode_motion),
+    ],
     "markers": [Topic("markers", "visualization_msgs/msg/MarkerArray", encode_markers)],
     "annotated": _picture("image"),
     "depth_registered": _depth("depth/image", "depth/camera_info"),

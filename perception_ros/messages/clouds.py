@@ -40,7 +40,9 @@ def decode_cloud(message: Any) -> Cloud:
 
 def decode_scan(message: Any) -> Scan:
     records = _read(message, "x", "y", "z", "height", "cluster")
-    return Scan(stamp_of(message), frame_of(message), _xyz(records), records["height"].copy(), records["cluster"].copy())
+    return Scan(
+        stamp_of(message), frame_of(message), _xyz(records), records["height"].copy(), records["cluster"].copy()
+    )
 
 
 def encode_points(stamp: int, frame_id: str, points: Array, **extra: Array) -> Any:
@@ -52,7 +54,9 @@ def encode_points(stamp: int, frame_id: str, points: Array, **extra: Array) -> A
         records[name] = column
         fields.append(sensor.PointField(name, 4 * index, FIELD_TYPES[column.dtype.name], 1))
     size = records.itemsize
-    return sensor.PointCloud2(header(stamp, frame_id), 1, len(points), fields, False, size, records.nbytes, records.view(np.uint8), True)
+    return sensor.PointCloud2(
+        header(stamp, frame_id), 1, len(points), fields, False, size, records.nbytes, records.view(np.uint8), True
+    )
 
 
 def encode_cloud(cloud: Cloud) -> Any:

@@ -42,7 +42,9 @@ def _pixels(message: Any, encoding: str | None) -> Array:
         bits, _, _, channels = to_cvtype(message.encoding)
         row = message.width * channels * bits // 8
         if not 0 < row <= message.step or not 0 < message.step * message.height <= len(message.data):
-            raise InputError(f"{len(message.data)} bytes do not make a {message.width}x{message.height} {message.encoding} image")
+            raise InputError(
+                f"{len(message.data)} bytes do not make a {message.width}x{message.height} {message.encoding} image"
+            )
         # rosbags-image ignores `step`, so any padding goes first.
         rows = message.data[: message.step * message.height].reshape(message.height, -1)[:, :row]
         return image_to_cvimage(replace(message, data=np.ascontiguousarray(rows)), encoding)
@@ -58,7 +60,9 @@ def encode_image(stamp: int, frame_id: str, image: Array) -> Any:
 
 def decode_camera(message: Any, rectified: bool) -> Camera:
     """The camera that took the raw image, or with `rectified` the ideal one of P. Applies ROI and binning (REP 104)."""
-    if not (message.k[0] > 0 and message.k[4] > 0 and message.width and message.height and np.isfinite(message.k).all()):
+    if not (
+        message.k[0] > 0 and message.k[4] > 0 and message.width and message.height and np.isfinite(message.k).all()
+    ):
         raise InputError("the camera is not calibrated: K or its size is zero")
     rectified = rectified and message.p[0] > 0
     fx, fy, cx, cy = map(float, message.p[[0, 5, 2, 6]] if rectified else message.k[[0, 4, 2, 5]])
@@ -79,4 +83,6 @@ def encode_camera(stamp: int, frame_id: str, camera: Camera) -> Any:
     projection = np.array([[camera.fx, 0, camera.cx, 0], [0, camera.fy, camera.cy, 0], [0, 0, 1, 0]], float)
     matrices = projection[:, :3].ravel(), np.eye(3).ravel(), projection.ravel()
     whole = sensor.RegionOfInterest(0, 0, 0, 0, False)
-    return sensor.CameraInfo(header(stamp, frame_id), camera.height, camera.width, model, distortion, *matrices, 0, 0, whole)
+    return sensor.CameraInfo(
+        header(stamp, frame_id), camera.height, camera.width, model, distortion, *matrices, 0, 0, whole
+    )

@@ -30,7 +30,13 @@ def encode_markers(tracks: Tracks) -> Any:
     shared = {**_UNUSED, "header": header(tracks.stamp, tracks.frame_id)}
 
     def marker(
-        name: str, row: int, kind: int, size: float, points: Sequence[Any] = (), at: Sequence[float] = (0, 0, 0), text: str = ""
+        name: str,
+        row: int,
+        kind: int,
+        size: float,
+        points: Sequence[Any] = (),
+        at: Sequence[float] = (0, 0, 0),
+        text: str = "",
     ) -> Any:
         colour = style.colour(tracks, row) if name else (1, 1, 1)
         return Marker(
@@ -51,7 +57,9 @@ def encode_markers(tracks: Tracks) -> Any:
         x, y, z, _, _, height, _ = tracks.cuboids[row].tolist()
         markers.append(marker("boxes", row, Marker.LINE_LIST, 0.04, edges))
         above = (x, y, z + height / 2 + 0.3)
-        markers.append(marker("captions", row, Marker.TEXT_VIEW_FACING, 0.35, at=above, text=style.caption(tracks, row)))
+        markers.append(
+            marker("captions", row, Marker.TEXT_VIEW_FACING, 0.35, at=above, text=style.caption(tracks, row))
+        )
         if style.speed(tracks, row) > style.MOVING:
             path = [(*place, z - height / 2 + 0.05) for place in [(x, y), *tracks.forecasts[row].tolist()]]
             markers.append(marker("forecasts", row, Marker.LINE_STRIP, 0.06, path))

@@ -30,7 +30,11 @@ _XY = [0, 1, 6, 7]  # of a 6x6 covariance
 def _identities(objects: Objects, row: int) -> tuple[Any, Any, str]:
     """A row's own header, its hypothesis and its id. A track's header has the stamp of its last measurement."""
     stamp, name = (objects.measured[row], objects.ids[row]) if isinstance(objects, Tracks) else (objects.stamp, row)
-    return header(stamp, objects.frame_id), vision.ObjectHypothesis(str(objects.labels[row]), objects.scores[row]), str(name)
+    return (
+        header(stamp, objects.frame_id),
+        vision.ObjectHypothesis(str(objects.labels[row]), objects.scores[row]),
+        str(name),
+    )
 
 
 def encode_2d(objects: Objects) -> Any:
@@ -49,7 +53,11 @@ def encode_3d(objects: Objects) -> Any:
         own_header, hypothesis, name = _identities(objects, row)
         centre = pose(cuboids[row][:3], cuboids[row][6])
         result = vision.ObjectHypothesisWithPose(hypothesis, geometry.PoseWithCovariance(centre, covariances[row]))
-        found.append(vision.Detection3D(own_header, [result], vision.BoundingBox3D(centre, geometry.Vector3(*cuboids[row][3:6])), name))
+        found.append(
+            vision.Detection3D(
+                own_header, [result], vision.BoundingBox3D(centre, geometry.Vector3(*cuboids[row][3:6])), name
+            )
+        )
     return vision.Detection3DArray(header(objects.stamp, objects.frame_id), found)
 
 
@@ -67,8 +75,14 @@ def encode_motion(tracks: Tracks) -> Any:
 
 
 def _unplaced(message: Any) -> Detections:
-    hypotheses = [max((result.hypothesis for result in found.results), key=lambda best: best.score) for found in message.detections]
-    labels, scores = np.array([best.class_id for best in hypotheses], str), np.array([best.score for best in hypotheses])
+    hypotheses = [
+        max((result.hypothesis for result in found.results), key=lambda best: best.score)
+        for found in message.detections
+    ]
+    labels, scores = (
+        np.array([best.class_id for best in hypotheses], str),
+        np.array([best.score for best in hypotheses]),
+    )
     return Detections.in_image(stamp_of(message), frame_of(message), labels, scores, np.full((len(labels), 4), np.nan))
 
 
@@ -83,7 +97,9 @@ def decode_detections(in_image: Any, in_space: Any = None) -> Detections:
     detections = _unplaced(in_image)
     for row, found in enumerate(in_image.detections):
         box = found.bbox
-        detections.boxes[row] = boxes.from_centre_size(np.array([box.center.position.x, box.center.position.y, box.size_x, box.size_y]))
+        detections.boxes[row] = boxes.from_centre_size(
+            np.array([box.center.position.x, box.center.position.y, box.size_x, box.size_y])
+        )
     if in_space is None:
         return detections
     for found in in_space.detections:

@@ -41,7 +41,9 @@ STORE.register(
 
 
 def _package(name: str) -> Any:
-    return SimpleNamespace(**{key.rpartition("/")[2]: kind for key, kind in STORE.types.items() if key.startswith(name + "/")})
+    return SimpleNamespace(
+        **{key.rpartition("/")[2]: kind for key, kind in STORE.types.items() if key.startswith(name + "/")}
+    )
 
 
 builtin, std, geometry, sensor = map(_package, ("builtin_interfaces", "std_msgs", "geometry_msgs", "sensor_msgs"))

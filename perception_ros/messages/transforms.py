@@ -33,7 +33,9 @@ def encode_transforms(stamp: int, links: Iterable[tuple[str, str, Array]]) -> An
     """Each link is a parent, a child and `parent_from_child`."""
     return tf2.TFMessage(
         [
-            geometry.TransformStamped(header(stamp, parent), child, geometry.Transform(geometry.Vector3(*pose[:3, 3]), _quaternion(pose)))
+            geometry.TransformStamped(
+                header(stamp, parent), child, geometry.Transform(geometry.Vector3(*pose[:3, 3]), _quaternion(pose))
+            )
             for parent, child, pose in links
         ]
     )
@@ -41,4 +43,9 @@ def encode_transforms(stamp: int, links: Iterable[tuple[str, str, Array]]) -> An
 
 def encode_odometry(stamp: int, parent: str, child: str, pose: Array, speed: float, turn_rate: float) -> Any:
     placed = geometry.PoseWithCovariance(geometry.Pose(geometry.Point(*pose[:3, 3]), _quaternion(pose)), np.zeros(36))
-    return nav.Odometry(header(stamp, parent), child, placed, geometry.TwistWithCovariance(twist((speed, 0, 0), turn_rate), np.zeros(36)))
+    return nav.Odometry(
+        header(stamp, parent),
+        child,
+        placed,
+        geometry.TwistWithCovariance(twist((speed, 0, 0), turn_rate), np.zeros(36)),
+    )

@@ -57,7 +57,9 @@ class Output:
 class Input:
     """A monitored subscription that matches its publishers' reliability. A message that cannot be used is skipped."""
 
-    def __init__(self, node: Node, topic: str, kind: str, handle: Callable[[Any], None], queue: int, periodic: bool) -> None:
+    def __init__(
+        self, node: Node, topic: str, kind: str, handle: Callable[[Any], None], queue: int, periodic: bool
+    ) -> None:
         self._node, self._kind, self._handle, self._queue = node, kind, handle, queue
         self.monitor = InputMonitor(node.resolve_topic_name(topic), periodic)
         self._subscription: Any = None
@@ -66,13 +68,17 @@ class Input:
     def match_publishers(self) -> None:
         """A reliable reader hears nothing from a best-effort writer; a best-effort one loses large messages."""
         offered = [info.qos_profile.reliability for info in self._node.get_publishers_info_by_topic(self.monitor.topic)]
-        wanted = ReliabilityPolicy.BEST_EFFORT if ReliabilityPolicy.BEST_EFFORT in offered else ReliabilityPolicy.RELIABLE
+        wanted = (
+            ReliabilityPolicy.BEST_EFFORT if ReliabilityPolicy.BEST_EFFORT in offered else ReliabilityPolicy.RELIABLE
+        )
         if self._subscription is not None:
             if not offered or self._subscription.qos_profile.reliability == wanted:
                 return
             self._node.destroy_subscription(self._subscription)
         qos = QoSProfile(depth=self._queue, reliability=wanted)
-        self._subscription = self._node.create_subscription(get_message(self._kind), self.monitor.topic, self._receive, qos, raw=True)
+        self._subscription = self._node.create_subscription(
+            get_message(self._kind), self.monitor.topic, self._receive, qos, raw=True
+        )
 
     def _receive(self, data: bytes) -> None:
         try:
@@ -93,7 +99,9 @@ class BaseNode(Node):  # type: ignore[misc]
         for key, value, field in self.settings.parameters():
             if key.partition(".")[0] in shown:
                 limits = ", ".join(map(repr, field.metadata))
-                descriptor = ParameterDescriptor(description=field.description or "", additional_constraints=limits, read_only=True)
+                descriptor = ParameterDescriptor(
+                    description=field.description or "", additional_constraints=limits, read_only=True
+                )
                 self.declare_parameter(key, value, descriptor, ignore_override=True)
         self.frames = Frames(self.settings.frames)
         self.inputs: list[Input] = []
@@ -117,7 +125,9 @@ class BaseNode(Node):  # type: ignore[misc]
 
     def listen_to_tf(self) -> None:
         self.listen("/tf", TRANSFORMS, lambda message: add_transforms(self.frames.poses, message, static=False), 100)
-        self.listen("/tf_static", TRANSFORMS, lambda message: add_transforms(self.frames.poses, message, static=True), LATCHED)
+        self.listen(
+            "/tf_static", TRANSFORMS, lambda message: add_transforms(self.frames.poses, message, static=True), LATCHED
+        )
 
     def listen_to_channel(self, channel: str, handle: Callable[[Any], None]) -> None:
         reader = ChannelReader(channel)
@@ -127,7 +137,9 @@ class BaseNode(Node):  # type: ignore[misc]
                 if (value := reader.add(name, message)) is not None:
                     handle(value)
 
-            self.inputs.append(Input(self, topic.name, topic.kind, add, RESULT_QUEUE, periodic="detections" not in channel))
+            self.inputs.append(
+                Input(self, topic.name, topic.kind, add, RESULT_QUEUE, periodic="detections" not in channel)
+            )
 
     def health(self) -> Health:
         """The node's own status. A player starts once every node says `ready`."""
@@ -159,7 +171,9 @@ class BaseNode(Node):  # type: ignore[misc]
                 self.get_logger().warning(finding.problem)
             values = [diagnostic.KeyValue(key, value) for key, value in finding.values.items()]
             name = f"{self.get_fully_qualified_name()}: {finding.name}"
-            statuses.append(diagnostic.DiagnosticStatus(int(bool(finding.problem)), name, finding.problem or "OK", "", values))
+            statuses.append(
+                diagnostic.DiagnosticStatus(int(bool(finding.problem)), name, finding.problem or "OK", "", values)
+            )
         self._diagnostics.send(diagnostic.DiagnosticArray(header(self.now, ""), statuses))
 
 

@@ -32,7 +32,9 @@ class ControllerNode(BaseNode):
         self.create_service(Trigger, "follow/stop", self._stop)
         self.every(PERIOD, self._step)
         self.on_report()
-        self.get_logger().info(f"to follow: ros2 service call {self.resolve_service_name('follow/start')} std_srvs/srv/Trigger")
+        self.get_logger().info(
+            f"to follow: ros2 service call {self.resolve_service_name('follow/start')} std_srvs/srv/Trigger"
+        )
 
     def on_report(self) -> None:
         kind = {"twist": TWIST, "twist_stamped": TWIST_STAMPED}.get(self.settings.robot.command_type)
@@ -69,6 +71,7 @@ class ControllerNode(BaseNode):
 
     def _stop(self, _: Any, response: Any) -> Any:
         self._follower.stop()
+        self._follower.forget_unseen_obstacles()
         self._step()
         response.success, response.message = True, self._follower.reason
         return response
@@ -77,7 +80,11 @@ class ControllerNode(BaseNode):
         self._follower.add_tracks(tracks)
         self._step()
         if target := self._follower.target:
-            self._target.send(geometry.PoseStamped(header(target.stamp, target.frame_id), pose(target.cuboid[:3].tolist(), target.cuboid[6])))
+            self._target.send(
+                geometry.PoseStamped(
+                    header(target.stamp, target.frame_id), pose(target.cuboid[:3].tolist(), target.cuboid[6])
+                )
+            )
 
     def _running_time(self) -> int:
         """ROS time, carried on by real time if /clock stalls, so that stale data still stops the robot."""

@@ -35,13 +35,17 @@ class DetectorNode(BaseNode):
 
     def health(self) -> Health:
         ready = self._loaded or "camera_info" not in self._sensors.topics
-        return Health("status", self._sensors.problem, {"ready": str(ready).lower(), "precision": self._detector.precision})
+        return Health(
+            "status", self._sensors.problem, {"ready": str(ready).lower(), "precision": self._detector.precision}
+        )
 
     def _receive(self, role: str, message: Any) -> None:
         frame = Frame(stamp_of(message), frame_of(message), images.decode_colour(message)) if role == "image" else None
         with self._changed:
             self._newest = frame or self._newest
-            self._size = self._size or (frame.image.shape[1::-1] if frame else (message.width or 640, message.height or 480))
+            self._size = self._size or (
+                frame.image.shape[1::-1] if frame else (message.width or 640, message.height or 480)
+            )
             self._changed.notify()
 
     def _work(self) -> None:

@@ -22,7 +22,9 @@ class Sensors:
     def search(self) -> None:
         """A topic that was named is subscribed to at once, so it also works where the graph cannot be listed."""
         node, config = self._node, self._node.settings.topics
-        if self.topics and not any(getattr(config, role) == AUTO and role not in self.topics for role in SENSOR_ROLES.values()):
+        if self.topics and not any(
+            getattr(config, role) == AUTO and role not in self.topics for role in SENSOR_ROLES.values()
+        ):
             return
         own = {node.resolve_topic_name(name) for name in _OWN_TOPICS}
         graph = node.get_topic_names_and_types()

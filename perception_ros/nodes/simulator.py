@@ -40,7 +40,11 @@ class SimulatorNode(SourceNode):
         self._request: Any = None
         self._refusal, self._waiting_since = "the controller is not running", time.monotonic()
         self.send(self._simulator.rig())
-        self.listen("cmd_vel", "geometry_msgs/msg/Twist", lambda twist: self._simulator.command(Command(twist.linear.x, twist.angular.z)))
+        self.listen(
+            "cmd_vel",
+            "geometry_msgs/msg/Twist",
+            lambda twist: self._simulator.command(Command(twist.linear.x, twist.angular.z)),
+        )
         if self._config.duration:
             add_transforms(self.frames.poses, self._simulator.rig().value, static=True)
             self._starter = self.create_client(Trigger, "follow/start")

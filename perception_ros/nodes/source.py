@@ -29,7 +29,9 @@ class SourceNode(BaseNode):
     def advertise(self, topic: str, kind: str) -> None:
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         if topic not in self._outputs:
-            self._outputs[topic] = Output(self, topic, kind, latched if topic == "/tf_static" else 100 if topic == "/tf" else 10)
+            self._outputs[topic] = Output(
+                self, topic, kind, latched if topic == "/tf_static" else 100 if topic == "/tf" else 10
+            )
 
     def send(self, message: Message) -> None:
         value = message.value

@@ -49,7 +49,9 @@ class StageNode(BaseNode):
         values = {"ready": "true"}
         if "tracker" in self._stages and (world := self.pipeline["tracker"].world):
             fixed = self.settings.frames.fixed_frame
-            values["tracks' frame"] = world if world == fixed else f"{world}; TF has no {fixed}, so speeds are relative to the robot"
+            values["tracks' frame"] = (
+                world if world == fixed else f"{world}; TF has no {fixed}, so speeds are relative to the robot"
+            )
         return Health("status", self.sensors.problem, values)
 
     def _announce_invented_frames(self) -> None:

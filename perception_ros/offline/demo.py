@@ -52,7 +52,9 @@ class ClosedLoop:
             self.referee.add_tracks(value, self.follower.target_id)
 
 
-def run_demo(settings: Settings, range_sensor: str, seconds: float, out: Path, progress: Callable[[float], None]) -> Verdict:
+def run_demo(
+    settings: Settings, range_sensor: str, seconds: float, out: Path, progress: Callable[[float], None]
+) -> Verdict:
     from perception_ros.detection.detector import Detector
 
     sensor_topics(range_sensor)

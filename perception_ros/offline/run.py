@@ -51,7 +51,11 @@ def run(
     progress: Callable[[float], None] = lambda seconds: None,
 ) -> Summary:
     """`progress` hears how many seconds of the recordings are done."""
-    stored = [read_stored(recording, options.detections, options.threshold) for recording in recordings] if options.detections else []
+    stored = (
+        [read_stored(recording, options.detections, options.threshold) for recording in recordings]
+        if options.detections
+        else []
+    )
     topics = [sensor_topics(recording, settings.topics, may_be_blind=bool(stored)) for recording in recordings]
     if not options.overwrite and any((out / name).exists() for name in FILES):
         raise InputError(f"{out} already holds results; choose another --out, or pass --overwrite")
@@ -66,7 +70,9 @@ def run(
     try:
         with results:
             for index, (recording, chosen) in enumerate(zip(recordings, topics, strict=True)):
-                session = Session(settings, chosen, detector, results.add, options.pace, lambda channel: channel == "tracks_2d")
+                session = Session(
+                    settings, chosen, detector, results.add, options.pace, lambda channel: channel == "tracks_2d"
+                )
                 session.skipped = summary.skipped
                 results.begin(recording, session.frames)
                 done = total_seconds(recordings[:index])
@@ -91,7 +97,10 @@ def run(
         }
         (out / "run.json").write_text(json.dumps(record, indent=1) + "\n")
     if not summary.frames:
-        raise InputError("no frame could be used: " + next(iter(dict(summary.skipped.most_common(1))), "the sensors' topics are empty"))
+        raise InputError(
+            "no frame could be used: "
+            + next(iter(dict(summary.skipped.most_common(1))), "the sensors' topics are empty")
+        )
     return summary
 
 

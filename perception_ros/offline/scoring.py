@@ -20,14 +20,23 @@ from perception_ros.settings import Settings
 
 
 def score_tracking(
-    recordings: Sequence[Recording], labels: Path, settings: Settings, options: RunOptions, progress: Callable[[float], None] = lambda seconds: None
+    recordings: Sequence[Recording],
+    labels: Path,
+    settings: Settings,
+    options: RunOptions,
+    progress: Callable[[float], None] = lambda seconds: None,
 ) -> tracking.Scores:
     """`labels` is KITTI's label_02 folder, or for a raw drive one file in that format. MOT sequences bring their own."""
-    kitti, mot = [each for each in recordings if isinstance(each, Kitti)], [each for each in recordings if isinstance(each, Mot)]
+    kitti, mot = (
+        [each for each in recordings if isinstance(each, Kitti)],
+        [each for each in recordings if isinstance(each, Mot)],
+    )
     if not (mot or (kitti and kitti[0].layout != "object")):
         raise InputError("tracking is scored on a KITTI tracking folder, a KITTI raw drive or a MOT folder")
     if kitti and not (labels.is_file() if kitti[0].layout == "raw" else labels.is_dir()):
-        raise InputError(f"there are no labels at {labels}; --labels takes label_02, or for a raw drive one file from it")
+        raise InputError(
+            f"there are no labels at {labels}; --labels takes label_02, or for a raw drive one file from it"
+        )
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
         run(recordings, out, settings, replace(options, video=False, kitti=bool(kitti)), progress)
@@ -52,7 +61,10 @@ def keeps_identity(trial: str, seed: int, settings: Settings, range_sensor: str 
     def listen(channel: str, tracks: Any) -> None:
         if channel == "tracks_3d" and isinstance(tracks, Tracks):
             measured = tracks.take(tracks.measured == tracks.stamp)
-            own, *others = (track_at(measured, person.position(simulator.time), 0.25 if index else 0.5) for index, person in enumerate(world.people))
+            own, *others = (
+                track_at(measured, person.position(simulator.time), 0.25 if index else 0.5)
+                for index, person in enumerate(world.people)
+            )
             ids.append(own)
             stolen.extend(other for other in others if other != own)
 
@@ -65,7 +77,9 @@ def keeps_identity(trial: str, seed: int, settings: Settings, range_sensor: str 
     return first is not None and ids[-1] == first and first not in stolen
 
 
-def score_identity(seeds: range, settings: Settings, progress: Callable[[float], None] = lambda done: None) -> tracking.Scores:
+def score_identity(
+    seeds: range, settings: Settings, progress: Callable[[float], None] = lambda done: None
+) -> tracking.Scores:
     from perception_ros.simulation.trials import TRIALS
 
     kept = dict.fromkeys(TRIALS, 0)

@@ -41,7 +41,12 @@ class Session:
         pace: DetectorPace | None = None,
         wanted: Callable[[str], bool] = lambda channel: False,
     ) -> None:
-        self.frames, self._detector, self._listen, self._pace = Frames(settings.frames), detector, listen, pace or DetectorPace()
+        self.frames, self._detector, self._listen, self._pace = (
+            Frames(settings.frames),
+            detector,
+            listen,
+            pace or DetectorPace(),
+        )
         self._roles = {topic: role for role, topic in {**topics, **TF_ROLES}.items()}
         self._reader = SensorReader(self.frames, topics)
         self._pipeline = Pipeline(COMPOSED, settings, self.frames, listen, wanted)

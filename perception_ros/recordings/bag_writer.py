@@ -25,10 +25,14 @@ class McapFile:
     def write(self, message: Message) -> None:
         if message.topic not in self._channels:
             kind = message.value.__msgtype__
-            schema = self._writer.register_schema(kind, "ros2msg", STORE.generate_msgdef(kind, ros_version=2)[0].encode())
+            schema = self._writer.register_schema(
+                kind, "ros2msg", STORE.generate_msgdef(kind, ros_version=2)[0].encode()
+            )
             metadata = {"offered_qos_profiles": _LATCHED_TEXT if message.topic == "/tf_static" else ""}
             self._channels[message.topic] = self._writer.register_channel(message.topic, "cdr", schema, metadata)
-        self._writer.add_message(self._channels[message.topic], message.time, bytes(to_bytes(message.value)), message.time)
+        self._writer.add_message(
+            self._channels[message.topic], message.time, bytes(to_bytes(message.value)), message.time
+        )
 
     def close(self) -> None:
         self._writer.finish()  # type: ignore[no-untyped-call]

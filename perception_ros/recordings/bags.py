@@ -57,7 +57,9 @@ def _opened(path: Path) -> Iterator[Any]:
         with (rosbag1.Reader if path.suffix == ".bag" else rosbag2.Reader)(path) as reader:
             yield reader
     except Exception as error:  # SQLite, MCAP and each decompressor raise their own kinds
-        raise InputError(f"cannot read the bag {path}: {' '.join(str(error).split()) or type(error).__name__}") from error
+        raise InputError(
+            f"cannot read the bag {path}: {' '.join(str(error).split()) or type(error).__name__}"
+        ) from error
 
 
 def _topic(link: Any) -> str:

@@ -34,13 +34,21 @@ IMU_HEIGHT = 0.93  # metres; base_link is on the road beneath it
 EARTH_RADIUS = 6378137.0
 LABEL = np.dtype([("frame", int), ("id", int), ("type", "U16"), ("box", float, 4), ("cuboid", float, 7)])
 # Each recording day has its own image size, which a sequence without images shows only by its focal length.
-SIZE_BY_FOCAL_LENGTH = {721.5: (1242, 375), 707.0: (1224, 370), 718.3: (1238, 374), 707.1: (1226, 370), 718.9: (1241, 376)}
+SIZE_BY_FOCAL_LENGTH = {
+    721.5: (1242, 375),
+    707.0: (1224, 370),
+    718.3: (1238, 374),
+    707.1: (1226, 370),
+    718.9: (1241, 376),
+}
 
 
 class Calibration:
     """KITTI's labels are in `rect`, the rectified frame of camera 0. The images are from camera 2."""
 
-    def __init__(self, projection: Array, rectification: Array, camera0_from_lidar: Array, lidar_from_imu: Array) -> None:
+    def __init__(
+        self, projection: Array, rectification: Array, camera0_from_lidar: Array, lidar_from_imu: Array
+    ) -> None:
         self.projection = projection.reshape(3, 4)
         self.camera_from_rect = from_yaw(*np.linalg.solve(self.projection[:, :3], self.projection[:, 3]), 0.0)
         self.rect_from_lidar = _pose(np.c_[rectification.reshape(3, 3), np.zeros(3)]) @ _pose(camera0_from_lidar)
@@ -48,7 +56,9 @@ class Calibration:
 
     @staticmethod
     def of_day(folder: Path) -> "Calibration":
-        cameras, lidar, imu = (_Matrices(folder / f"calib_{name}.txt") for name in ("cam_to_cam", "velo_to_cam", "imu_to_velo"))
+        cameras, lidar, imu = (
+            _Matrices(folder / f"calib_{name}.txt") for name in ("cam_to_cam", "velo_to_cam", "imu_to_velo")
+        )
         rigid = [np.c_[file.get(9, "R").reshape(3, 3), file.get(3, "T")] for file in (lidar, imu)]
         return Calibration(cameras.get(12, "P_rect_02"), cameras.get(9, "R_rect_00"), *rigid)
 
@@ -107,16 +117,23 @@ class Kitti(Folder):
         self.layout, self.calibration = layout, calibration
         self.camera = calibration.camera(next(iter(images.values()), None))
         camera_from_lidar = calibration.camera_from_rect @ calibration.rect_from_lidar
-        rig = [("base_link", LIDAR_FRAME, calibration.base_from_lidar), (LIDAR_FRAME, CAMERA_FRAME, inverse(camera_from_lidar))]
+        rig = [
+            ("base_link", LIDAR_FRAME, calibration.base_from_lidar),
+            (LIDAR_FRAME, CAMERA_FRAME, inverse(camera_from_lidar)),
+        ]
         self.add("/tf_static", TRANSFORMS, stamps[0], partial(encode_transforms, stamps[0], rig))
 
         self.world = "odom" if len(oxts) else "base_link"
         self._world_from_base = _base_poses(oxts) if len(oxts) else np.eye(4)[None]
         for stamp, pose, row in zip(oxts_stamps or stamps, self._world_from_base, oxts, strict=False):
             self.add("/tf", TRANSFORMS, stamp, partial(encode_transforms, stamp, [("odom", "base_link", pose)]))
-            self.add("/odom", ODOMETRY, stamp, partial(encode_odometry, stamp, "odom", "base_link", pose, row[8], row[22]))
+            self.add(
+                "/odom", ODOMETRY, stamp, partial(encode_odometry, stamp, "odom", "base_link", pose, row[8], row[22])
+            )
         for frame, stamp in enumerate(stamps):
-            self.add("/camera/camera_info", CAMERA_INFO, stamp, partial(encode_camera, stamp, CAMERA_FRAME, self.camera))
+            self.add(
+                "/camera/camera_info", CAMERA_INFO, stamp, partial(encode_camera, stamp, CAMERA_FRAME, self.camera)
+            )
             if frame in images:
                 self.add("/camera/image_rect", IMAGE, stamp, partial(_load_image, stamp, images[frame]))
         for frame, stamp in enumerate(scan_stamps or stamps):
@@ -131,12 +148,16 @@ class Kitti(Folder):
     def to_cuboids(self, frame: int, labels: Array) -> Array:
         """Rows of KITTI's h, w, l, x, y, z and rotation_y as boxes in the world."""
         pose, centres = self.world_from_rect(frame), labels[:, 3:6] - labels[:, :1] * (0, 0.5, 0)
-        headings = np.column_stack([np.cos(labels[:, 6]), np.zeros(len(labels)), -np.sin(labels[:, 6])]) @ pose[:3, :3].T
+        headings = (
+            np.column_stack([np.cos(labels[:, 6]), np.zeros(len(labels)), -np.sin(labels[:, 6])]) @ pose[:3, :3].T
+        )
         return np.column_stack([transform(pose, centres), labels[:, 2::-1], np.arctan2(headings[:, 1], headings[:, 0])])
 
     def to_labels(self, frame: int, cuboids: Array) -> Array:
         pose = inverse(self.world_from_rect(frame))
-        headings = np.column_stack([np.cos(cuboids[:, 6]), np.sin(cuboids[:, 6]), np.zeros(len(cuboids))]) @ pose[:3, :3].T
+        headings = (
+            np.column_stack([np.cos(cuboids[:, 6]), np.sin(cuboids[:, 6]), np.zeros(len(cuboids))]) @ pose[:3, :3].T
+        )
         feet = transform(pose, cuboids[:, :3]) + cuboids[:, 5:6] * (0, 0.5, 0)
         return np.column_stack([cuboids[:, 5:2:-1], feet, wrap_angle(np.arctan2(-headings[:, 2], headings[:, 0]))])
 
@@ -156,23 +177,34 @@ def _load_scan(stamp: int, path: Path) -> Any:
 def _read_stamps(folder: Path) -> list[int]:
     path = folder / "timestamps.txt"
     try:
-        return [int(stamp) for stamp in np.array(read_lines(path), "datetime64[ns]").astype(np.int64)] if folder.exists() else []
+        return (
+            [int(stamp) for stamp in np.array(read_lines(path), "datetime64[ns]").astype(np.int64)]
+            if folder.exists()
+            else []
+        )
     except ValueError as error:
         raise InputError(f"{path} does not hold one date and time a line") from error
 
 
 def open_raw(drive: Path) -> Kitti:
     day = drive if (drive / "calib_cam_to_cam.txt").exists() else drive.resolve().parent
-    image_stamps, scan_stamps, oxts_stamps = (_read_stamps(drive / name) for name in ("image_02", "velodyne_points", "oxts"))
+    image_stamps, scan_stamps, oxts_stamps = (
+        _read_stamps(drive / name) for name in ("image_02", "velodyne_points", "oxts")
+    )
     if not image_stamps + scan_stamps:
         raise InputError(f"{drive} has no frames")
-    images, scans = numbered_files(drive / "image_02/data", *IMAGE_SUFFIXES), numbered_files(drive / "velodyne_points/data", ".bin")
+    images, scans = (
+        numbered_files(drive / "image_02/data", *IMAGE_SUFFIXES),
+        numbered_files(drive / "velodyne_points/data", ".bin"),
+    )
     rows = [read_numbers(path, 23) for path in numbered_files(drive / "oxts/data", ".txt").values()]
     oxts = np.concatenate([np.zeros((0, 23)), *rows])
     if len(oxts) != len(oxts_stamps):
         raise InputError(f"{drive / 'oxts'} has {len(oxts)} poses for {len(oxts_stamps)} timestamps")
     stamps = image_stamps or scan_stamps
-    return Kitti(drive.resolve().name, "raw", Calibration.of_day(day), stamps, images, scans, oxts, scan_stamps, oxts_stamps)
+    return Kitti(
+        drive.resolve().name, "raw", Calibration.of_day(day), stamps, images, scans, oxts, scan_stamps, oxts_stamps
+    )
 
 
 def open_tracking(folder: Path) -> list[Kitti]:
@@ -180,7 +212,11 @@ def open_tracking(folder: Path) -> list[Kitti]:
     for path in numbered_files(folder / "calib", ".txt").values():
         images = numbered_files(folder / "image_02" / path.stem, *IMAGE_SUFFIXES)
         scans = numbered_files(folder / "velodyne" / path.stem, ".bin")
-        oxts = read_numbers(folder / "oxts" / path.name, 23) if (folder / "oxts" / path.name).exists() else np.zeros((0, 23))
+        oxts = (
+            read_numbers(folder / "oxts" / path.name, 23)
+            if (folder / "oxts" / path.name).exists()
+            else np.zeros((0, 23))
+        )
         if count := max(len(oxts), max([*images, *scans], default=-1) + 1):
             stamps = _stamps_after(sequences, count)
             sequences.append(Kitti(path.stem, "tracking", Calibration.of_file(path), stamps, images, scans, oxts))

@@ -28,7 +28,11 @@ def _open(path: Path, hold: int) -> Sequence[Recording]:
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if path.is_file():
-        return [Bag(path.parent if path.name == "metadata.yaml" else path)] if path.suffix in (*BAG_SUFFIXES, ".yaml") else []
+        return (
+            [Bag(path.parent if path.name == "metadata.yaml" else path)]
+            if path.suffix in (*BAG_SUFFIXES, ".yaml")
+            else []
+        )
     names = {child.name for child in path.iterdir()}
     if "rgb.txt" in names:
         return [open_tum(path)]
@@ -47,13 +51,17 @@ def sensor_topics(recording: Recording, config: TopicsConfig, may_be_blind: bool
     """The topic of each role in a recording. Refuses one that is named and not there, or that could give no result."""
     chosen = {role: "/" + topic.lstrip("/") for role, topic in choose_topics(config, recording.topics).items()}
     for role, topic in list(chosen.items()):
-        if recording.topics.get(topic) == usual_type(role, topic) or (role == "image" and "Image" in recording.topics.get(topic, "")):
+        if recording.topics.get(topic) == usual_type(role, topic) or (
+            role == "image" and "Image" in recording.topics.get(topic, "")
+        ):
             continue
         if role == INFO_OF["image"] and config.camera_info == AUTO:
             del chosen[role]  # an uncalibrated camera still gives 2D tracks
             continue
         others = sorted(name for name, kind in recording.topics.items() if kind == usual_type(role, topic))
-        raise InputError(f"{recording.name} has no {role} topic {topic}; of that type it has: {', '.join(others) or 'none'}")
+        raise InputError(
+            f"{recording.name} has no {role} topic {topic}; of that type it has: {', '.join(others) or 'none'}"
+        )
     if may_be_blind and "image" not in chosen:
         chosen |= {"camera_info": topic for topic, kind in recording.topics.items() if kind == CAMERA_INFO}
     elif not set(SENSOR_ROLES.values()) & set(chosen):

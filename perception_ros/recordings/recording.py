@@ -90,4 +90,8 @@ def read_image(path: Path, flags: int = cv2.IMREAD_COLOR) -> Array:
 
 def numbered_files(folder: Path, *suffixes: str) -> dict[int, Path]:
     """Files by the frame number in their name; empty if there is no such folder."""
-    return {int(path.stem): path for path in sorted(folder.glob("*")) if path.stem.isdigit() and path.suffix.lower() in suffixes}
+    return {
+        int(path.stem): path
+        for path in sorted(folder.glob("*"))
+        if path.stem.isdigit() and path.suffix.lower() in suffixes
+    }

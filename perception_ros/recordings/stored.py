@@ -24,7 +24,9 @@ def read_stored(recording: Recording, folder: Path, threshold: float | None = No
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder of detections")
     if isinstance(recording, Kitti):
-        return _kitti(recording, _rows(folder, recording, [f"{recording.name}.txt", f"*/{recording.name}.txt"], 14, 0), threshold)
+        return _kitti(
+            recording, _rows(folder, recording, [f"{recording.name}.txt", f"*/{recording.name}.txt"], 14, 0), threshold
+        )
     if not isinstance(recording, Mot):
         raise InputError("stored detections go with a KITTI or MOT folder, whose frames are numbered")
     patterns = [f"{recording.name}.txt", f"{recording.name}/det/det.txt", "det/det.txt", "det.txt"]
@@ -39,13 +41,23 @@ def read_stored(recording: Recording, folder: Path, threshold: float | None = No
 def _kitti(recording: Kitti, rows: Array, threshold: float | None) -> list[Detections]:
     """Columns: frame, type, the 2D box, score, h, w, l, x, y, z, rotation_y."""
     if unknown := set(rows[:, 1].tolist()) - set(KITTI_LABELS):
-        raise InputError(f"the detections of {recording.name} have type {min(unknown):g}; 1 is a pedestrian, 2 a car, 3 a cyclist")
+        raise InputError(
+            f"the detections of {recording.name} have type {min(unknown):g}; 1 is a pedestrian, 2 a car, 3 a cyclist"
+        )
     ranges = np.hypot(rows[:, 10], rows[:, 12])
     scores, sigma = _scores(rows[:, 6], threshold, RANGE_EASING * (ranges - 30)), LEAST_SIGMA + SIGMA_GROWTH * ranges
     labels = np.array([KITTI_LABELS[kind] for kind in rows[:, 1]], str)
     covariances = fitting.covariance(np.zeros(len(rows)), sigma, sigma)
     return [
-        Detections(stamp, recording.world, labels[own], scores[own], rows[own, 2:6], recording.to_cuboids(frame, rows[own, 7:]), covariances[own])
+        Detections(
+            stamp,
+            recording.world,
+            labels[own],
+            scores[own],
+            rows[own, 2:6],
+            recording.to_cuboids(frame, rows[own, 7:]),
+            covariances[own],
+        )
         for frame, (stamp, own) in enumerate(zip(recording.stamps, _by_frame(rows, recording), strict=True))
     ]
 
@@ -59,7 +71,9 @@ def _rows(folder: Path, recording: Recording, patterns: list[str], columns: int,
     if not np.isfinite(rows).all():
         raise InputError(f"the detections of {recording.name} have a value that is not a number")
     if len(rows) and not 0 <= rows[:, 0].min() <= rows[:, 0].max() < len(recording.stamps):
-        raise InputError(f"the detections of {recording.name} are not all in its frames, {first_frame} to {len(recording.stamps) - 1 + first_frame}")
+        raise InputError(
+            f"the detections of {recording.name} are not all in its frames, {first_frame} to {len(recording.stamps) - 1 + first_frame}"
+        )
     return rows[np.argsort(rows[:, 0], kind="stable")]
 
 

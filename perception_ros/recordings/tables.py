@@ -14,7 +14,15 @@ from perception_ros.recordings.kitti import Kitti
 from perception_ros.recordings.recording import Recording
 
 COLUMNS = "stamp,id,label,score,frame_id,x,y,z,length,width,height,yaw,vx,vy,vz,left,top,right,bottom,age,recording"
-KITTI_TYPES = {"person": "Pedestrian", "cyclist": "Cyclist", "car": "Car", "van": "Van", "truck": "Truck", "bus": "Truck", "train": "Tram"}
+KITTI_TYPES = {
+    "person": "Pedestrian",
+    "cyclist": "Cyclist",
+    "car": "Car",
+    "van": "Van",
+    "truck": "Truck",
+    "bus": "Truck",
+    "train": "Tram",
+}
 KITTI_UNLOCATED = (-1, -1, -1, -1000, -1000, -1000, -10)
 # Seconds for which a coasting track is still written. A vehicle soon leaves its predicted box.
 WALKING_COAST, DRIVING_COAST = 0.15, 0.05
@@ -28,10 +36,22 @@ class TracksCsv:
 
     def write(self, tracks: Tracks, recording: str) -> None:
         stamp = "{}.{:09d}".format(*divmod(tracks.stamp, SECOND))
-        numbers = np.column_stack([tracks.cuboids, tracks.velocities, tracks.boxes, (tracks.stamp - tracks.measured) / SECOND])
+        numbers = np.column_stack(
+            [tracks.cuboids, tracks.velocities, tracks.boxes, (tracks.stamp - tracks.measured) / SECOND]
+        )
         for row, values in enumerate(numbers.tolist()):
             cells = ["" if math.isnan(value) else f"{value:.3f}" for value in values]
-            self._writer.writerow([stamp, tracks.ids[row], tracks.labels[row], f"{tracks.scores[row]:.3f}", tracks.frame_id, *cells, recording])
+            self._writer.writerow(
+                [
+                    stamp,
+                    tracks.ids[row],
+                    tracks.labels[row],
+                    f"{tracks.scores[row]:.3f}",
+                    tracks.frame_id,
+                    *cells,
+                    recording,
+                ]
+            )
 
     def close(self) -> None:
         self._file.close()
@@ -39,7 +59,10 @@ class TracksCsv:
 
 def frame_number(recording: Recording, stamp: int) -> int:
     after = bisect_left(recording.stamps, stamp)
-    return min(range(max(after - 1, 0), min(after + 1, len(recording.stamps))), key=lambda frame: abs(recording.stamps[frame] - stamp))
+    return min(
+        range(max(after - 1, 0), min(after + 1, len(recording.stamps))),
+        key=lambda frame: abs(recording.stamps[frame] - stamp),
+    )
 
 
 def _in_sight(tracks: Tracks) -> Tracks:
@@ -65,6 +88,8 @@ def _kitti_lines(recording: Kitti, objects: Objects) -> Iterator[str]:
     alphas = np.nan_to_num(wrap_angle(labels[:, 6] - np.arctan2(labels[:, 3], labels[:, 5])), nan=-10)
     labels[~objects.located] = KITTI_UNLOCATED
     for row in np.flatnonzero(np.isin(objects.labels, list(KITTI_TYPES))):
-        numbers = " ".join(f"{value:.4f}" for value in (alphas[row], *objects.boxes[row], *labels[row], objects.scores[row]))
+        numbers = " ".join(
+            f"{value:.4f}" for value in (alphas[row], *objects.boxes[row], *labels[row], objects.scores[row])
+        )
         start = f"{frame} {objects.ids[row]} " if isinstance(objects, Tracks) else ""
         yield f"{start}{KITTI_TYPES[objects.labels[row]]} -1 -1 {numbers}\n"

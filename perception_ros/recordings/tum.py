@@ -36,7 +36,9 @@ def open_tum(folder: Path) -> Folder:
                 recording.add("/tf", TRANSFORMS, stamp, partial(encode_transforms, stamp, [link]))
     for name, files, load in (("rgb", colour, _load_colour), ("depth", depth, _load_depth)):
         for stamp, path in files.items():
-            recording.add(f"/camera/{name}/camera_info", CAMERA_INFO, stamp, partial(encode_camera, stamp, FRAME, CAMERA))
+            recording.add(
+                f"/camera/{name}/camera_info", CAMERA_INFO, stamp, partial(encode_camera, stamp, FRAME, CAMERA)
+            )
             recording.add(f"/camera/{name}/image", IMAGE, stamp, partial(load, stamp, path))
     return recording
 

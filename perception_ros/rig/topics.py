@@ -20,7 +20,9 @@ INFO_OF = {"image": "camera_info", "depth": "depth_info"}
 
 
 class TopicsConfig(Config):
-    image: str = Field(AUTO, description="The colour image, raw or compressed. Each of these is a topic, `auto` or `none`.")
+    image: str = Field(
+        AUTO, description="The colour image, raw or compressed. Each of these is a topic, `auto` or `none`."
+    )
     camera_info: str = Field(AUTO, description="Its calibration; `auto` looks beside the image.")
     depth: str = Field(AUTO, description="A depth image.")
     depth_info: str = Field(AUTO, description="Its calibration; `auto` looks beside the depth image.")
@@ -69,5 +71,7 @@ def _only_candidate(role: str, available: Mapping[str, str]) -> str:
     depth_images = [topic for topic, kind in available.items() if kind == IMAGE and is_depth(topic)]
     found = sorted(topic for topic, kind in available.items() if fits(topic, kind))
     if len(found) > 1:
-        raise InputError(f"several topics could be the {role}: {', '.join(found)}; choose with {role}:=TOPIC or --{role}")
+        raise InputError(
+            f"several topics could be the {role}: {', '.join(found)}; choose with {role}:=TOPIC or --{role}"
+        )
     return found[0] if found else NONE

@@ -82,7 +82,9 @@ def _layer(height: float) -> np.uint64:
 
 
 @compiled
-def _fill_columns(points: Array, heights: Array, cells_per_metre: Array) -> tuple[Array, int, Array, Array, Array, Array]:
+def _fill_columns(
+    points: Array, heights: Array, cells_per_metre: Array
+) -> tuple[Array, int, Array, Array, Array, Array]:
     count, last = len(points), len(cells_per_metre) - 1
     planar = np.empty(count, np.float32)
     farthest = np.float32(0)

@@ -103,7 +103,13 @@ def _fit_plane(lowest: Array, tops: Array, highest_floor: float) -> Array:
     near = np.abs(z - best[0] * x - best[1] * y - best[2]) < PLANE_TOLERANCE
     x, y, z = x[near], y[near], z[near]
     dx, dy, dz = x - x.mean(), y - y.mean(), z - z.mean()
-    xx, xy, yy, xz, yz = (dx * dx).sum() + 0.01, (dx * dy).sum(), (dy * dy).sum() + 0.01, (dx * dz).sum(), (dy * dz).sum()
+    xx, xy, yy, xz, yz = (
+        (dx * dx).sum() + 0.01,
+        (dx * dy).sum(),
+        (dy * dy).sum() + 0.01,
+        (dx * dz).sum(),
+        (dy * dz).sum(),
+    )
     a, b = (xz * yy - yz * xy) / (xx * yy - xy * xy), (yz * xx - xz * xy) / (xx * yy - xy * xy)
     return np.array([a, b, z.mean() - a * x.mean() - b * y.mean()])
 

@@ -16,7 +16,9 @@ from perception_ros.scene.ground import Ground
 
 
 class ObstacleConfig(Config):
-    min_range: float = Field(0.1, gt=0, le=10, description="Metres. Nearer points are dropped, and so are never obstacles.")
+    min_range: float = Field(
+        0.1, gt=0, le=10, description="Metres. Nearer points are dropped, and so are never obstacles."
+    )
     max_range: float = Field(80.0, gt=0, le=FARTHEST, description="Metres. Farther points are dropped.")
     clearance: float = Field(
         0.12, gt=0, le=1, description="Metres above the ground at which obstacles begin. Raise it for long grass."
@@ -39,7 +41,9 @@ class ObstacleFinder:
         points = _level_in_range(points, level_from_sensor.astype(np.float32), config.min_range, config.max_range)
         if not len(points):
             # An empty Scan would tell the follower that the way is clear.
-            raise InputError(f"no valid point between {config.min_range:g} and {config.max_range:g} m: is the sensor covered?")
+            raise InputError(
+                f"no valid point between {config.min_range:g} and {config.max_range:g} m: is the sensor covered?"
+            )
         heights = self._ground.heights(points, sensor_height)
         standing = keep_standing(points, heights, config.clearance, config.clearance_growth, config.max_height)
         voxels, voxel_heights, clusters = cluster(*standing)
@@ -59,7 +63,9 @@ def _level_in_range(points: Array, rotation: Array, nearest: float, farthest: fl
 
 
 @compiled
-def keep_standing(points: Array, heights: Array, clearance: float, growth: float, tallest: float) -> tuple[Array, Array]:
+def keep_standing(
+    points: Array, heights: Array, clearance: float, growth: float, tallest: float
+) -> tuple[Array, Array]:
     kept, kept_heights, count = np.empty_like(points), np.empty_like(heights), 0
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]

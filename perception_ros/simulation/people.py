@@ -29,7 +29,13 @@ class Dress:
     @staticmethod
     def random(random: np.random.Generator) -> "Dress":
         skin, hair = SKINS[random.integers(len(SKINS))], HAIRS[random.integers(len(HAIRS))]
-        return Dress(random.uniform(20, 235, 3).tolist(), random.uniform(20, 130, 3).tolist(), skin, hair, random.uniform(1.58, 1.92))
+        return Dress(
+            random.uniform(20, 235, 3).tolist(),
+            random.uniform(20, 130, 3).tolist(),
+            skin,
+            hair,
+            random.uniform(1.58, 1.92),
+        )
 
 
 class Person:

@@ -26,8 +26,14 @@ class Picture:
 
 def lidar_directions(beams: int, columns: int, lowest: float = -22.0, highest: float = 22.0) -> Array:
     """Unit vectors; the limits of elevation are in degrees."""
-    up, around = np.meshgrid(np.radians(np.linspace(lowest, highest, beams)), np.linspace(-math.pi, math.pi, columns, endpoint=False))
-    return np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], axis=-1).reshape(-1, 3).astype(np.float32)
+    up, around = np.meshgrid(
+        np.radians(np.linspace(lowest, highest, beams)), np.linspace(-math.pi, math.pi, columns, endpoint=False)
+    )
+    return (
+        np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], axis=-1)
+        .reshape(-1, 3)
+        .astype(np.float32)
+    )
 
 
 class Snapshot:
@@ -42,23 +48,30 @@ class Snapshot:
         """The rays, and for each its distance in units of its direction's length, its triangle and that one's normal."""
         rays = _rays(world_from_sensor.astype(np.float32), directions)
         hits = self._scene.cast_rays(o3d.core.Tensor.from_numpy(rays), nthreads=1)
-        return rays, hits["t_hit"].numpy(), hits["primitive_ids"].numpy(), hits["primitive_normals"].numpy()
+        # Open3D fails the whole process at exit if one of its buffers is still held, and depths outlive this call.
+        return rays, hits["t_hit"].numpy().copy(), hits["primitive_ids"].numpy(), hits["primitive_normals"].numpy()
 
     def scan(self, world_from_lidar: Array, directions: Array) -> Array:
         ranges = self.cast(world_from_lidar, directions)[1]
         hit = ranges < LIDAR_REACH
-        return directions[hit] * (ranges[hit] + RANGE_NOISE * self._random.standard_normal(hit.sum(), np.float32))[:, None]
+        return (
+            directions[hit] * (ranges[hit] + RANGE_NOISE * self._random.standard_normal(hit.sum(), np.float32))[:, None]
+        )
 
     def picture(self, world_from_camera: Array, camera: Camera) -> Picture:
         rays, depth, triangles, normals = self.cast(world_from_camera, camera.rays.reshape(-1, 2))
-        image, owners = _shade(rays, depth, triangles, normals, self._mesh.colours, self._mesh.owners, self._random.integers(1 << 20))
+        image, owners = _shade(
+            rays, depth, triangles, normals, self._mesh.colours, self._mesh.owners, self._random.integers(1 << 20)
+        )
         size = camera.height, camera.width
         return Picture(image.reshape(*size, 3), depth.reshape(size), owners.reshape(size))
 
     def millimetres(self, depth: Array) -> Array:
         """What a depth camera reports: noisy, and 0 beyond its reach."""
         depth = np.where(depth < DEPTH_REACH, depth, np.float32(0))
-        return (1000 * depth * (1 + DEPTH_NOISE * depth * self._random.standard_normal(depth.shape, np.float32)) + 0.5).astype(np.uint16)
+        return (
+            1000 * depth * (1 + DEPTH_NOISE * depth * self._random.standard_normal(depth.shape, np.float32)) + 0.5
+        ).astype(np.uint16)
 
 
 @compiled
@@ -81,7 +94,9 @@ def _noise(a: int, b: int, c: int) -> float:
 
 
 @compiled
-def _shade(rays: Array, depth: Array, triangles: Array, normals: Array, colours: Array, owners: Array, seed: int) -> tuple[Array, Array]:
+def _shade(
+    rays: Array, depth: Array, triangles: Array, normals: Array, colours: Array, owners: Array, seed: int
+) -> tuple[Array, Array]:
     image, seen = np.empty((len(rays), 3), np.uint8), np.full(len(rays), SCENERY, np.int16)
     for i in range(len(rays)):
         if not depth[i] < np.inf:

@@ -28,7 +28,9 @@ class Mesh:
         offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
         return Mesh(
             np.concatenate([mesh.vertices for mesh in meshes]).astype(np.float32),
-            np.concatenate([mesh.triangles + offset for mesh, offset in zip(meshes, offsets, strict=False)]).astype(np.uint32),
+            np.concatenate([mesh.triangles + offset for mesh, offset in zip(meshes, offsets, strict=False)]).astype(
+                np.uint32
+            ),
             np.concatenate([mesh.colours for mesh in meshes]).astype(np.float32),
             np.concatenate([mesh.owners for mesh in meshes]),
         )
@@ -58,4 +60,6 @@ def ellipsoids(centres: Array, radii: Array, pitches: Array, colours: Array, own
     swung = (local[..., 0] + 1j * local[..., 2]) * np.exp(1j * pitches[:, None])
     vertices = np.stack([swung.real, local[..., 1], swung.imag], axis=-1) + centres[:, None]
     triangles = SPHERE_TRIANGLES + len(SPHERE_VERTICES) * np.arange(len(centres))[:, None, None]
-    return Mesh.of(vertices.reshape(-1, 3), triangles.reshape(-1, 3), np.repeat(colours, len(SPHERE_TRIANGLES), axis=0), owner)
+    return Mesh.of(
+        vertices.reshape(-1, 3), triangles.reshape(-1, 3), np.repeat(colours, len(SPHERE_TRIANGLES), axis=0), owner
+    )

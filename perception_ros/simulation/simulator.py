@@ -41,7 +41,9 @@ class Simulator:
     def __init__(self, world: World, config: SimulatorConfig) -> None:
         self.world, self.config, self.topics = world, config, sensor_topics(config.range_sensor)
         focal_length = config.width / 2 / math.tan(FIELD_OF_VIEW / 2)
-        self.camera = Camera(config.width, config.height, focal_length, focal_length, (config.width - 1) / 2, (config.height - 1) / 2)
+        self.camera = Camera(
+            config.width, config.height, focal_length, focal_length, (config.width - 1) / 2, (config.height - 1) / 2
+        )
         self.step_seconds = 1 / (2 * config.rate)  # odometry comes twice a frame
         self.stamp, self.time = FIRST_STAMP, 0.0  # `time` is the world's, and stands still while it is paused
         self.position, self.yaw, self.speed, self.turn_rate = np.zeros(2), 0.0, 0.0, 0.0
@@ -75,7 +77,9 @@ class Simulator:
             values[topics["camera_info"]] = encode_camera(stamp, CAMERA_FRAME, self.camera)
             values[topics["image"]] = encode_image(stamp, CAMERA_FRAME, self.picture.image)
             if "points" in topics:
-                values[topics["points"]] = encode_points(stamp, LIDAR_FRAME, snapshot.scan(base @ BASE_FROM_LIDAR, self._directions))
+                values[topics["points"]] = encode_points(
+                    stamp, LIDAR_FRAME, snapshot.scan(base @ BASE_FROM_LIDAR, self._directions)
+                )
             else:
                 values[topics["depth_info"]] = values[topics["camera_info"]]
                 values[topics["depth"]] = encode_image(stamp, CAMERA_FRAME, snapshot.millimetres(self.picture.depth))

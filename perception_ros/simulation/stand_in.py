@@ -21,7 +21,11 @@ class StandInDetector:
         owners, random, (height, width) = self._simulator.picture.owners, self._random, frame.image.shape[:2]
         found, scores = [], []
         for person, window in enumerate(find_objects(owners + 1)):
-            if window and np.count_nonzero(owners[window] == person) > SMALLEST * owners.size and random.random() > MISS_RATE:
+            if (
+                window
+                and np.count_nonzero(owners[window] == person) > SMALLEST * owners.size
+                and random.random() > MISS_RATE
+            ):
                 box = np.array([window[1].start, window[0].start, window[1].stop, window[0].stop], float)
                 found.append(box + JITTER * np.tile(box[2:] - box[:2], 2) * random.standard_normal(4))
                 scores.append(random.uniform(0.75, 0.99))
@@ -30,4 +34,6 @@ class StandInDetector:
             found.append(boxes.from_centre_size(np.array([random.uniform(0, width), height / 2, 0.35 * tall, tall])))
             scores.append(random.uniform(0.2, 0.7))
         clipped = boxes.clip(np.array(found).reshape(-1, 4), width, height)
-        return Detections.in_image(frame.stamp, frame.frame_id, np.full(len(found), "person"), np.array(scores), clipped)
+        return Detections.in_image(
+            frame.stamp, frame.frame_id, np.full(len(found), "person"), np.array(scores), clipped
+        )

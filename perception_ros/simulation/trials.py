@@ -38,10 +38,14 @@ def hidden(random: np.random.Generator) -> tuple[World, float]:
     """A screen hides all of person 0 for 3 s, while a stranger comes out at the end where they went in."""
     side, pace, depth = random.choice([-1, 1]), random.uniform(0.6, 1.1), random.uniform(5.2, 6.5)
     shadow, screen = pace * 3 / 2 + 0.3, depth - 1.0
-    target, arrival = _walker(random, WAIT, pace, [complex(depth, -side * (shadow + 1.3)), complex(depth, side * (shadow + 1.5))])
+    target, arrival = _walker(
+        random, WAIT, pace, [complex(depth, -side * (shadow + 1.3)), complex(depth, side * (shadow + 1.5))]
+    )
     lurking = [complex(depth + 0.8, 0), complex(depth + 0.8, -side * (shadow + 2))]
     stranger, _ = _walker(random, random.uniform(2, 4), random.uniform(0.7, 1.2), lurking)
-    return World([target, stranger], [*yard(-4, 12, 7), Block.standing(screen, 0, 0.15, 2 * shadow * screen / depth, 2.4, WALL)]), arrival + 1.5
+    return World(
+        [target, stranger], [*yard(-4, 12, 7), Block.standing(screen, 0, 0.15, 2 * shadow * screen / depth, 2.4, WALL)]
+    ), arrival + 1.5
 
 
 def circling(random: np.random.Generator) -> tuple[World, float]:
@@ -51,7 +55,9 @@ def circling(random: np.random.Generator) -> tuple[World, float]:
     target, arrival = _walker(random, WAIT, random.uniform(0.8, 1.4), lap)
     pillar, bystander = (radius + 0.6) * np.exp(1j * side * random.uniform((1.4, 3.2), (2.6, 4.8)))
     people = [target, Person(Dress.random(random), [(0, bystander.real, bystander.imag)])]
-    return World(people, [*yard(-5, 9, 6), Block.standing(pillar.real, pillar.imag, 0.35, 0.35, 3, PILLAR)]), arrival + 1.5
+    return World(
+        people, [*yard(-5, 9, 6), Block.standing(pillar.real, pillar.imag, 0.35, 0.35, 3, PILLAR)]
+    ), arrival + 1.5
 
 
 TRIALS: dict[str, Trial] = {"crossing": crossing, "hidden": hidden, "circling": circling}

@@ -55,11 +55,24 @@ def plaza() -> World:
     people = [
         Person(Dress((40, 45, 200), (90, 55, 35)), walk),
         Person(Dress((190, 120, 40), (45, 45, 45), SKINS[2], height=1.82), [(1, 17, -1.4), (20, -3, -1.6)], np.pi),
-        Person(Dress((60, 170, 70), (110, 120, 130), SKINS[1], HAIRS[1], 1.66), [(8, 14, 4.6), (15, 13.2, -4.5)], -np.pi / 2),
+        Person(
+            Dress((60, 170, 70), (110, 120, 130), SKINS[1], HAIRS[1], 1.66),
+            [(8, 14, 4.6), (15, 13.2, -4.5)],
+            -np.pi / 2,
+        ),
         Person(Dress((60, 200, 230), (70, 40, 30), SKINS[3], height=1.78), [(0, 9.5, 3.1)], -2.2),
-        Person(Dress((225, 225, 225), (30, 30, 90), hair=HAIRS[2], height=1.7), [(15, 30, 1.8), (24, 20.5, 1.2), (30, 15, 3.4)], np.pi),
+        Person(
+            Dress((225, 225, 225), (30, 30, 90), hair=HAIRS[2], height=1.7),
+            [(15, 30, 1.8), (24, 20.5, 1.2), (30, 15, 3.4)],
+            np.pi,
+        ),
         Person(Dress((150, 60, 130), (60, 70, 60), SKINS[1]), [(0, 23, -3.2)], 2.4),
     ]
-    pillars = [Block.standing(x, y, 0.5, 0.5, 3.2, PILLAR) for x, y in ((6, -3.4), (12, -3.4), (18, -3.4), (6, 3.6), (19, 4))]
-    crates = [Block.standing(x, y, 1.0, 0.7, height, CRATE) for x, y, height in ((9, -2.8, 0.6), (22.5, 3.2, 0.9), (27, -3, 0.7))]
+    pillars = [
+        Block.standing(x, y, 0.5, 0.5, 3.2, PILLAR) for x, y in ((6, -3.4), (12, -3.4), (18, -3.4), (6, 3.6), (19, 4))
+    ]
+    crates = [
+        Block.standing(x, y, 1.0, 0.7, height, CRATE)
+        for x, y, height in ((9, -2.8, 0.6), (22.5, 3.2, 0.9), (27, -3, 0.7))
+    ]
     return World(people, [*yard(-6, 33, 7.5), *pillars, *crates])

@@ -22,7 +22,9 @@ def looks(image: Array, boxes: Array) -> Array:
             y = min(max(int(top + (bottom - top) * (0.1 + 0.8 * row / SAMPLES[0])), 0), image.shape[0] - 1)
             for column in range(SAMPLES[1]):
                 # The sides of a box are mostly background.
-                x = min(max(int(left + (right - left) * (0.25 + 0.5 * (column + 0.5) / SAMPLES[1])), 0), image.shape[1] - 1)
+                x = min(
+                    max(int(left + (right - left) * (0.25 + 0.5 * (column + 0.5) / SAMPLES[1])), 0), image.shape[1] - 1
+                )
                 _vote(result[n, 2 * row // SAMPLES[0]], image[y, x, 0], image[y, x, 1], image[y, x, 2])
     return np.sqrt(result.reshape(len(boxes), LOOK_BINS) / np.float32(SAMPLES[0] * SAMPLES[1]))
 

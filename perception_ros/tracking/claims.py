@@ -25,7 +25,10 @@ def _outside(point: Array, cuboid: Array, cos: float, sin: float, rounded: bool)
     distance = math.sqrt(dx * dx + dy * dy)
     if rounded:
         return max(distance - cuboid[3] / 2, 0.0), distance
-    along, across = max(abs(cos * dx + sin * dy) - cuboid[3] / 2, 0.0), max(abs(cos * dy - sin * dx) - cuboid[4] / 2, 0.0)
+    along, across = (
+        max(abs(cos * dx + sin * dy) - cuboid[3] / 2, 0.0),
+        max(abs(cos * dy - sin * dx) - cuboid[4] / 2, 0.0),
+    )
     return math.sqrt(along * along + across * across), distance
 
 
@@ -39,7 +42,15 @@ def _fits(points: Array, cuboid: Array, rounded: bool) -> bool:
 
 @compiled
 def claim(
-    points: Array, starts: Array, free: Array, settlers: Array, serials: Array, cuboids: Array, rounded: Array, margins: Array, doubts: Array
+    points: Array,
+    starts: Array,
+    free: Array,
+    settlers: Array,
+    serials: Array,
+    cuboids: Array,
+    rounded: Array,
+    margins: Array,
+    doubts: Array,
 ) -> Array:
     """The row of the track that each point goes to.
 
@@ -55,7 +66,10 @@ def claim(
         favourite, favourite_cost = NOBODY, np.inf
         for row in range(len(cuboids)):
             cuboid = cuboids[row]
-            if not (west - reach[row] < cuboid[0] < east + reach[row] and south - reach[row] < cuboid[1] < north + reach[row]):
+            if not (
+                west - reach[row] < cuboid[0] < east + reach[row]
+                and south - reach[row] < cuboid[1] < north + reach[row]
+            ):
                 continue
             cos, sin = math.cos(cuboid[6]), math.sin(cuboid[6])
             total, count = 0.0, 0
@@ -74,7 +88,9 @@ def claim(
         # A cluster the size of one object is one object, and is not cut in two by a track that coasts past it.
         if favourite != NOBODY and _fits(members, cuboids[favourite], rounded[favourite]):
             west, east, south, north = extent(members, cuboids[favourite, 6])
-            small = max(east - west, north - south) < 0.9 * cuboids[favourite, 3]  # else two may be shoulder to shoulder
+            small = (
+                max(east - west, north - south) < 0.9 * cuboids[favourite, 3]
+            )  # else two may be shoulder to shoulder
             for i in range(start, end):
                 if owners[i] != NOBODY and (small or doubts[owners[i]] > doubts[favourite]):
                     owners[i] = favourite
@@ -82,7 +98,16 @@ def claim(
 
 
 @compiled
-def measure(points: Array, clusters: Array, settlers: Array, owners: Array, fewest: Array, cuboids: Array, rounded: Array, sensor: Array) -> Array:
+def measure(
+    points: Array,
+    clusters: Array,
+    settlers: Array,
+    owners: Array,
+    fewest: Array,
+    cuboids: Array,
+    rounded: Array,
+    sensor: Array,
+) -> Array:
     """One row a track, indexed by X to SETTLED_SHARE; NaN if it has too few points. Frees points that do not belong."""
     result = np.full((len(cuboids), 8), np.nan)
     claimed = np.flatnonzero(owners != NOBODY)

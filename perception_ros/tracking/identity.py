@@ -21,7 +21,9 @@ class Labels:
         self._families: dict[str, int] = {}
 
     def families(self, labels: Array) -> Array:
-        return np.array([self._families.setdefault(class_of(label).family, len(self._families)) for label in labels], int)
+        return np.array(
+            [self._families.setdefault(class_of(label).family, len(self._families)) for label in labels], int
+        )
 
     def vote(self, tracks: Array, rows: Array, labels: Array, scores: Array) -> None:
         tracks["family"][rows] = self.families(labels)
@@ -67,5 +69,7 @@ def face_forwards(tracks: Array, time: float) -> None:
     speed, course = np.abs(velocity), np.angle(velocity)
     tracks["moved"][speed > WALKING] = time
     turn = wrap_angle(course - tracks["yaw"])
-    turn = np.where(tracks["rounded"], 0.5 * turn * (speed > WALKING), np.pi * ((np.abs(turn) > 2.4) & (speed > DRIVING)))
+    turn = np.where(
+        tracks["rounded"], 0.5 * turn * (speed > WALKING), np.pi * ((np.abs(turn) > 2.4) & (speed > DRIVING))
+    )
     tracks["yaw"] = wrap_angle(tracks["yaw"] + turn)

@@ -64,7 +64,9 @@ class ImageStep:
         rows = np.flatnonzero(ready & on_screen & (hidden < 0.8) & (expected[:, 2:].min(axis=1) > SMALLEST_TARGET))
         rows = rows[np.argsort(-boxes.area(corners[rows]))[: self._most_targets]]
         ranged = np.isfinite(sight.anchors[rows, 2])
-        found, seen = self._kcf.update(image, tracks["serial"][rows].tolist(), expected[rows], ~ranged, hidden[rows] < 0.3)
+        found, seen = self._kcf.update(
+            image, tracks["serial"][rows].tolist(), expected[rows], ~ranged, hidden[rows] < 0.3
+        )
         rows, found = rows[seen], found[seen]
         box_motion.correct(tracks, rows, time, boxes.from_centre_size(found))
         tracks["box"][rows], tracks["sighted"][rows] = found, time
@@ -80,7 +82,9 @@ class ImageStep:
         free = ~tracks["located"]
         if self.image_at(time) is None and free.any():
             recent = tracks[free & (time - tracks["sighted"] < 0.2)]
-            tracks["box"][free, :2] += box_motion.common_shift(boxes.from_centre_size(box_motion.predict(recent, time)), found)
+            tracks["box"][free, :2] += box_motion.common_shift(
+                boxes.from_centre_size(box_motion.predict(recent, time)), found
+            )
 
     def boxes_at(self, tracks: Array, sight: Sight, time: float) -> Array:
         """Left, top, right and bottom. With no image to follow a box in, a located track's is its outline."""
@@ -92,7 +96,9 @@ class ImageStep:
         else:
             outlined = tracks["located"] & (sight.visible > 0)
             detected = (outlined & (tracks["box_time"] == time) & ~tracks["rounded"])[:, None]
-            outlines = np.where(detected, outlines + DETECTED_SHARE * (boxes.from_centre_size(expected) - outlines), outlines)
+            outlines = np.where(
+                detected, outlines + DETECTED_SHARE * (boxes.from_centre_size(expected) - outlines), outlines
+            )
         return np.where(outlined[:, None], outlines, boxes.from_centre_size(expected))
 
     def correct(self, tracks: Array, rows: Array, found: Array, scores: Array, time: float) -> None:

@@ -53,7 +53,9 @@ class KCF:
         """Starts these targets at their boxes, or blends the boxes into their templates."""
         if len(keys):
             patches = _patches(image, boxes)
-            self._blend(keys, rfft2(features(patches)), histograms(patches, _shares(boxes), np.zeros((len(keys), 2))), rate)
+            self._blend(
+                keys, rfft2(features(patches)), histograms(patches, _shares(boxes), np.zeros((len(keys), 2))), rate
+            )
 
     def update(
         self, image: Array, keys: Sequence[int], boxes: Array, search_scale: Array, may_learn: Array | None = None
@@ -89,7 +91,9 @@ class KCF:
         learners = np.flatnonzero(seen if may_learn is None else seen & may_learn)
         if len(learners):
             colours = histograms(patches[learners], _shares(found[learners]), shifts[learners])
-            self._blend([keys[row] for row in learners], _recentred(spectra[learners], shifts[learners]), colours, LEARNING_RATE)
+            self._blend(
+                [keys[row] for row in learners], _recentred(spectra[learners], shifts[learners]), colours, LEARNING_RATE
+            )
         return found, seen
 
     def _blend(self, keys: Sequence[int], spectra: Array, colours: Array, rate: float) -> None:
@@ -114,7 +118,9 @@ def _shares(boxes: Array) -> Array:
 def _patches(image: Array, boxes: Array) -> Array:
     pyramid = [image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)]
     steps = _windows(boxes) / (CELL * CELLS)
-    levels = np.log2(np.maximum(steps.min(axis=1) / 1.25, 1)).astype(int)  # coarser copies keep large targets from aliasing
+    levels = np.log2(np.maximum(steps.min(axis=1) / 1.25, 1)).astype(
+        int
+    )  # coarser copies keep large targets from aliasing
     while len(pyramid) <= levels.max():
         pyramid.append(cv2.pyrDown(pyramid[-1]))
     warps = np.zeros((len(boxes), 2, 3))

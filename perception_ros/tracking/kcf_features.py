@@ -48,7 +48,9 @@ def _colours(patch: Array, grey: Array, planes: Array) -> None:
         mean = planes[channel].mean()
         for row in range(CELLS):
             for column in range(CELLS):
-                planes[channel, row, column] = (planes[channel, row, column] - mean) * COLOUR_GAIN[channel] * WINDOW[row, column]
+                planes[channel, row, column] = (
+                    (planes[channel, row, column] - mean) * COLOUR_GAIN[channel] * WINDOW[row, column]
+                )
 
 
 @compiled
@@ -104,7 +106,10 @@ def _normalise(cells: Array, planes: Array) -> None:
             gain[column] = 1 / math.sqrt(around / 4 + 2e4)
         for index in range(half):
             for column in range(CELLS):
-                first, second = cells[row, index, column] * gain[column], cells[row, index + half, column] * gain[column]
+                first, second = (
+                    cells[row, index, column] * gain[column],
+                    cells[row, index + half, column] * gain[column],
+                )
                 planes[index, row, column] = min(first, limit) * WINDOW[row, column]
                 planes[index + half, row, column] = min(second, limit) * WINDOW[row, column]
                 planes[index + DIRECTIONS, row, column] = min(first + second, limit) * WINDOW[row, column]

@@ -49,6 +49,9 @@ def _load(weights: bytes, name: str) -> runtime.Network:
             network.load_state_dict(safetensors.torch.load(weights))
         except (safetensors.SafetensorError, RuntimeError) as error:
             raise InputError(f"{name} was not made by `perception-ros train motion`") from error
-        runtime.save(runtime.export(network, (torch.zeros(3, INPUTS), torch.zeros(3, MEMORY)), free_axes=(0,), decompose=True), folder)
+        runtime.save(
+            runtime.export(network, (torch.zeros(3, INPUTS), torch.zeros(3, MEMORY)), free_axes=(0,), decompose=True),
+            folder,
+        )
 
     return runtime.Network(runtime.cached("motion", [hashlib.sha256(weights).hexdigest()], export), threads=1)

@@ -30,16 +30,36 @@ def filter_step(tracks: Array, rows: Array, time: float, positions: Array, noise
         heading = velocity + 0.3 * old_heading  # holds steady at rest
         track["heading"] = math.atan2(heading.imag, heading.real)
         into = complex(math.cos(track["heading"]), -math.sin(track["heading"]))
-        innovation = (complex(positions[n, 0] - before[n, 0], positions[n, 1] - before[n, 1]) - old_velocity * step) * into
+        innovation = (
+            complex(positions[n, 0] - before[n, 0], positions[n, 1] - before[n, 1]) - old_velocity * step
+        ) * into
         change, turn, velocity = (velocity - old_velocity) * into, old_heading * into, velocity * into
         # Most things go where they face. Which end is its front may be wrong, so the angle is doubled.
         axis = complex(math.cos(2 * track["yaw"]), math.sin(2 * track["yaw"])) * into * into
         if step > 0.005:
             track["period"] = min(step, 1.1 * track["period"]) if track["period"] else step
         missed = max(step / max(track["period"], 0.005) - 1, 0.0)
-        inputs[n, :8] = innovation.real, innovation.imag, velocity.real, velocity.imag, turn.real, turn.imag, step, track["acceleration"] / 2
-        inputs[n, 8:13] = math.asinh(3 * change.real), math.asinh(3 * change.imag), axis.real, math.asinh(8 * axis.imag), math.log1p(missed)
-        inputs[n, 13], inputs[n, 14] = math.log(step + 0.01) + 2.3, 0.5 * math.log(noise[n, 0, 0] + noise[n, 1, 1]) + 1.5
+        inputs[n, :8] = (
+            innovation.real,
+            innovation.imag,
+            velocity.real,
+            velocity.imag,
+            turn.real,
+            turn.imag,
+            step,
+            track["acceleration"] / 2,
+        )
+        inputs[n, 8:13] = (
+            math.asinh(3 * change.real),
+            math.asinh(3 * change.imag),
+            axis.real,
+            math.asinh(8 * axis.imag),
+            math.log1p(missed),
+        )
+        inputs[n, 13], inputs[n, 14] = (
+            math.log(step + 0.01) + 2.3,
+            0.5 * math.log(noise[n, 0, 0] + noise[n, 1, 1]) + 1.5,
+        )
         inputs[n, 15] = 0.5 * math.log(track["covariance"][2, 2] + track["covariance"][3, 3])
         inputs[n, 16], inputs[n, 17] = 2 / (1 + track["steps"]), track["rounded"]
     return inputs

@@ -29,7 +29,9 @@ class MotionNetwork(nn.Module):
 
     def forward(self, inputs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Corrections to position, velocity and each forecast point; log variance ratios now and ahead; the memory."""
-        update_h, update_c, predict_h, predict_c, old_position, old_velocity, old_bend = memory.split([UNITS] * 4 + [2] * 3, dim=1)
+        update_h, update_c, predict_h, predict_c, old_position, old_velocity, old_bend = memory.split(
+            [UNITS] * 4 + [2] * 3, dim=1
+        )
         innovation, velocity, turn = inputs[:, INNOVATION], inputs[:, VELOCITY], inputs[:, TURN]
         elapsed, stature = inputs[:, ELAPSED, None], inputs[:, STATURE, None]
 
@@ -38,7 +40,9 @@ class MotionNetwork(nn.Module):
         x, y, cos, sin = expected[:, :1], expected[:, 1:], turn[:, :1], turn[:, 1:]
         surprise = innovation - torch.cat([cos * x - sin * y, sin * x + cos * y], dim=1)
 
-        seen = torch.cat([_squash(8 * surprise), _squash(8 * innovation), _squash(velocity), inputs[:, VELOCITY.stop :]], dim=1)
+        seen = torch.cat(
+            [_squash(8 * surprise), _squash(8 * innovation), _squash(velocity), inputs[:, VELOCITY.stop :]], dim=1
+        )
         update_h, update_c = self.update(self.embed(seen), (update_h, update_c))
         fused = self.fused(update_h)
         position = 0.1 * fused[:, :2] + 0.5 * fused[:, 4:5] * innovation

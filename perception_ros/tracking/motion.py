@@ -22,7 +22,14 @@ class KalmanMotion:
         tracks["covariance"][rows], tracks["state"][rows] = covariance, np.pad(positions, ((0, 0), (0, 2)))
         tracks["position"][rows] = tracks["origin"][rows] = positions
         tracks["path"][rows] = positions[:, None]
-        for name, value in {"velocity": 0, "memory": 0, "steps": 0, "spread": 1, "located": True, "measured": time}.items():
+        for name, value in {
+            "velocity": 0,
+            "memory": 0,
+            "steps": 0,
+            "spread": 1,
+            "located": True,
+            "measured": time,
+        }.items():
             tracks[name][rows] = value
 
     def correct(self, tracks: Array, rows: Array, time: float, positions: Array, noise: Array) -> None:
@@ -43,7 +50,11 @@ def vouch(tracks: Array, rows: Array) -> None:
 def fall_back(tracks: Array, rows: Array) -> None:
     """Forgets all motion since `vouch`."""
     time, position, velocity = np.split(tracks["vouched"][rows], (1, 3), axis=1)
-    tracks["position"][rows], tracks["velocity"][rows], tracks["state"][rows] = position, velocity, tracks["vouched"][rows, 1:]
+    tracks["position"][rows], tracks["velocity"][rows], tracks["state"][rows] = (
+        position,
+        velocity,
+        tracks["vouched"][rows, 1:],
+    )
     tracks["path"][rows] = position[:, None] + FORECAST_TIMES[:, None] * velocity[:, None]
     tracks["measured"][rows] = tracks["scanned"][rows] = time[:, 0]
     tracks["mismatches"][rows] = tracks["memory"][rows] = tracks["boxed"][rows] = 0
@@ -87,7 +98,9 @@ def forecast(tracks: Array, time: float) -> Array:
         if tracks[i]["located"]:
             for knot in range(len(FORECAST_TIMES)):
                 for axis in range(2):
-                    paths[i, knot, axis] = _along_path(tracks[i], time - tracks[i]["measured"] + FORECAST_TIMES[knot], axis)
+                    paths[i, knot, axis] = _along_path(
+                        tracks[i], time - tracks[i]["measured"] + FORECAST_TIMES[knot], axis
+                    )
     return paths
 
 
@@ -131,7 +144,9 @@ def kalman_update(tracks: Array, rows: Array, time: float, positions: Array, noi
             gain_y = (prior[row, 1] * total[0, 0] - prior[row, 0] * total[0, 1]) / determinant
             state[row] += gain_x * dx + gain_y * dy
             for column in range(4):
-                track["covariance"][row, column] = prior[row, column] - gain_x * prior[column, 0] - gain_y * prior[column, 1]
+                track["covariance"][row, column] = (
+                    prior[row, column] - gain_x * prior[column, 0] - gain_y * prior[column, 1]
+                )
         track["position"][:], track["velocity"][:] = state[:2], state[2:]
         for knot in range(len(FORECAST_TIMES)):
             track["path"][knot, :] = state[:2] + FORECAST_TIMES[knot] * state[2:]

@@ -21,7 +21,14 @@ def _seen_through(x: float, y: float, sensor: Array, nearest: Array, in_sight: A
 
 @compiled
 def moving_clusters(
-    points: Array, heights: Array, starts: Array, owners: Array, sensor: Array, nearest: Array, old_sensor: Array, old_nearest: Array
+    points: Array,
+    heights: Array,
+    starts: Array,
+    owners: Array,
+    sensor: Array,
+    nearest: Array,
+    old_sensor: Array,
+    old_nearest: Array,
 ) -> Array:
     """(N, 7) boxes of the clusters that belong to no track and have moved since the old scan."""
     found, count = np.empty((len(starts), 7)), 0

@@ -30,10 +30,16 @@ class RangeStep:
         starts = np.searchsorted(scan.clusters, np.arange(scan.clusters.max(initial=-1) + 2))
         nearest, settlers = nearest_obstacles(points, scan.heights, sensor), self._scenery.settlers(points, time)
         world = WorldScan(points, scan.heights, starts, sensor, nearest, settlers, np.full(len(points), NOBODY))
-        waiting = tracks["named"] & tracks["in_view"] & (time - tracks["measured"] > np.where(tracks["occluded"], 0.4, 1) * BLIND_PICK_UP)
+        waiting = (
+            tracks["named"]
+            & tracks["in_view"]
+            & (time - tracks["measured"] > np.where(tracks["occluded"], 0.4, 1) * BLIND_PICK_UP)
+        )
         # At the edge of a sensor's view, what is left of an object would seem to move along with the sensor.
         in_range = in_sector(motion.predict(tracks, time)[0], sensor, nearest)
-        self._follow(tracks, np.flatnonzero(in_range & ~waiting & ~tracks["fixture"]), world, time, np.ones(len(points), bool))
+        self._follow(
+            tracks, np.flatnonzero(in_range & ~waiting & ~tracks["fixture"]), world, time, np.ones(len(points), bool)
+        )
 
         positions, _ = motion.predict(tracks, time)
         unseen = np.flatnonzero(tracks["located"])
@@ -78,9 +84,20 @@ class RangeStep:
         sigma = np.sqrt(np.maximum(covariances[:, 0, 0], covariances[:, 1, 1]))
         margins = np.minimum(0.1 + 2 * sigma, WIDEST_MARGIN)
         doubts = np.clip(time - chosen["measured"] - 0.15, 0, 0.6) + 0.5 * ~chosen["named"] + 0.1 * (chosen["id"] == 0)
-        owners = claims.claim(scan.points, scan.starts, free, scan.settlers, chosen["serial"].copy(), cuboids, rounded, margins, doubts)
+        owners = claims.claim(
+            scan.points, scan.starts, free, scan.settlers, chosen["serial"].copy(), cuboids, rounded, margins, doubts
+        )
         clusters = np.repeat(np.arange(len(scan.starts) - 1), np.diff(scan.starts))
-        found = claims.measure(scan.points, clusters, scan.settlers, owners, LEAST_SUPPORT * chosen["support"], cuboids, rounded, scan.sensor)
+        found = claims.measure(
+            scan.points,
+            clusters,
+            scan.settlers,
+            owners,
+            LEAST_SUPPORT * chosen["support"],
+            cuboids,
+            rounded,
+            scan.sensor,
+        )
         # Something fast cannot be made of points that have not moved: those are a wall, or a parked car.
         still = (found[:, claims.SETTLED_SHARE] > STILL_SHARE) & ~(rounded & (chosen["size"][:, 0] < 1))
         seen = np.isfinite(found[:, claims.X]) & ~(still & (np.hypot(*chosen["velocity"].T) > FASTEST_STOP))
@@ -89,7 +106,9 @@ class RangeStep:
         taken = np.append(seen, False)[owners]
         scan.owners[taken] = chosen["serial"][owners[taken]]
 
-        tracks["support"][rows] += 0.3 * (np.where(seen, found[:, claims.COUNT], 0.7 * chosen["support"]) - chosen["support"])
+        tracks["support"][rows] += 0.3 * (
+            np.where(seen, found[:, claims.COUNT], 0.7 * chosen["support"]) - chosen["support"]
+        )
         motion.hold_still(tracks, rows[seen & still], time)
         tracks["scanned"][rows[seen]] = time
         rows, found = rows[seen & ~still], found[seen & ~still]

@@ -31,7 +31,9 @@ def motion_model(config: TrackerConfig) -> motion.KalmanMotion:
 
 
 class Tracker:
-    def __init__(self, config: TrackerConfig | None = None, frames: Frames | None = None, ids: Iterator[int] | None = None) -> None:
+    def __init__(
+        self, config: TrackerConfig | None = None, frames: Frames | None = None, ids: Iterator[int] | None = None
+    ) -> None:
         self.config, self._frames, self._ids = config or TrackerConfig(), frames or Frames(), ids or itertools.count(1)
         self._motion = motion_model(self.config)
         self.view: View | None = None
@@ -112,12 +114,16 @@ class Tracker:
             looks[detections.boxed] = appearance.looks(image, detections.boxes[detections.boxed])
         families = self._labels.families(detections.labels)
         known = affinity.Cues(tracks["family"], positions, covariances, expected, tracks["look"])
-        found = affinity.Cues(families, detections.cuboids[:, :2].copy(), detections.covariances, detections.boxes, looks)
+        found = affinity.Cues(
+            families, detections.cuboids[:, :2].copy(), detections.covariances, detections.boxes, looks
+        )
         rows, columns, agreed = self._match(known, found, detections.scores >= STRONG_SCORE, time)
 
         clear = hidden_shares(detections.boxes, np.full(len(detections), np.nan)) < 0.3
         if image is not None:
-            astray = appearance.note_mismatches(tracks, rows, looks[columns], clear[columns] & (detections.scores[columns] >= STRONG_SCORE))
+            astray = appearance.note_mismatches(
+                tracks, rows, looks[columns], clear[columns] & (detections.scores[columns] >= STRONG_SCORE)
+            )
             motion.fall_back(tracks, rows[astray])
             rows, columns, agreed = rows[~astray], columns[~astray], agreed[~astray]
 
@@ -138,13 +144,17 @@ class Tracker:
             appearance.remember(self._tracks, rows[learners], looks[columns[learners]])
         self._advance(time)
 
-    def _match(self, known: affinity.Cues, found: affinity.Cues, strong: Array, time: float) -> tuple[Array, Array, Array]:
+    def _match(
+        self, known: affinity.Cues, found: affinity.Cues, strong: Array, time: float
+    ) -> tuple[Array, Array, Array]:
         """Rows of tracks, the detection of each, and whether the two agree in 3D."""
         tracks = self._tracks
         named, gaps = tracks["named"], time - table.last_measured(tracks)
         scores, near = affinity.affinities(known, found, gaps, ~strong)
         scores[~named] = near[~named] * (1 + boxes.iou(known.boxes[~named], found.boxes))
-        rows, columns = affinity.assign(scores, [(named, strong), (named & (gaps < affinity.LONG_GAP), ~strong), (~named, strong)])
+        rows, columns = affinity.assign(
+            scores, [(named, strong), (named & (gaps < affinity.LONG_GAP), ~strong), (~named, strong)]
+        )
         return rows, columns, near[rows, columns]
 
     def _absorb(self, rows: Array, detections: Detections, agreed: Array, time: float) -> None:
@@ -157,16 +167,27 @@ class Tracker:
         tracks["disputes"][rows] = np.where(disputed, tracks["disputes"][rows] + 1, 0)
         placed = located & (~tracks["located"][rows] | (tracks["disputes"][rows] >= DISPUTES_TO_MOVE))
         shaped = agreed | placed
-        placed[shaped] |= identity.vote_shape(tracks, rows[shaped], detections.cuboids[shaped], detections.scores[shaped]) & self.has_scans
+        placed[shaped] |= (
+            identity.vote_shape(tracks, rows[shaped], detections.cuboids[shaped], detections.scores[shaped])
+            & self.has_scans
+        )
 
         # A track that the scans are moving has already had this very measurement.
         stale = agreed & ~placed & (tracks["measured"][rows] <= time) & (tracks["scanned"][rows] < time - 0.15)
         resting = agreed & ~placed & ~stale & (tracks["steps"][rows] == 0)
-        motion.shift(tracks, rows[resting], RESTING_GAIN * (detections.cuboids[resting, :2] - tracks["position"][rows[resting]]))
+        motion.shift(
+            tracks, rows[resting], RESTING_GAIN * (detections.cuboids[resting, :2] - tracks["position"][rows[resting]])
+        )
         self._motion.correct(tracks, rows[stale], time, detections.cuboids[stale, :2], detections.covariances[stale])
         self._start(rows[placed], time, detections.cuboids[placed, :2], detections.covariances[placed])
         self._range.catch_up(tracks, rows[stale | placed], time)
-        self._image.correct(tracks, rows[detections.boxed], detections.boxes[detections.boxed], detections.scores[detections.boxed], time)
+        self._image.correct(
+            tracks,
+            rows[detections.boxed],
+            detections.boxes[detections.boxed],
+            detections.scores[detections.boxed],
+            time,
+        )
 
     def _give_birth(self, count: int) -> Array:
         if count:

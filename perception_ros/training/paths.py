@@ -42,7 +42,11 @@ def _episodes(random: np.random.Generator, count: int, lasting: float, share: fl
 def _speeds(first: float, accelerations: Array, fastest: float) -> Array:
     """Braking ends at rest, and does not go on into reverse."""
     free = first + np.cumsum(accelerations) * STEP
-    return np.asarray(gaussian_filter1d(np.minimum(free - np.minimum(np.minimum.accumulate(free), 0), fastest), 0.2 / STEP, mode="nearest"))
+    return np.asarray(
+        gaussian_filter1d(
+            np.minimum(free - np.minimum(np.minimum.accumulate(free), 0), fastest), 0.2 / STEP, mode="nearest"
+        )
+    )
 
 
 def simulated(random: np.random.Generator, seconds: float) -> Route:
@@ -50,13 +54,19 @@ def simulated(random: np.random.Generator, seconds: float) -> Route:
     if label == "person":
         lively = random.random() < 0.25  # indoors, or leading a robot; in a street people keep their course
         pace = np.clip(random.normal(1.3, 0.3), 0.3, 2.2) if random.random() < 0.93 else random.uniform(2, 4)
-        resting = gaussian_filter1d((_episodes(random, count, 4, 0.3 if lively else 0.04, 0.01) != 0) * 1.0, 0.35 / STEP, mode="nearest")
+        resting = gaussian_filter1d(
+            (_episodes(random, count, 4, 0.3 if lively else 0.04, 0.01) != 0) * 1.0, 0.35 / STEP, mode="nearest"
+        )
         speeds = pace * (1 - resting) * (1 + 0.05 * wander(random, (count,), STEP, 2)) * (random.random() > 0.15)
-        turning = 0.05 * wander(random, (count,), STEP, 1.0) + _episodes(random, count, 1.5, 0.4 if lively else 0.1, 0.25) * (0.9 if lively else 0.3)
+        turning = 0.05 * wander(random, (count,), STEP, 1.0) + _episodes(
+            random, count, 1.5, 0.4 if lively else 0.1, 0.25
+        ) * (0.9 if lively else 0.3)
     else:
         fastest = 35.0 if label == "car" else 9.0
         first = fastest * random.beta(1.3, 3) * (random.random() > 0.12)
-        accelerations = 0.25 * wander(random, (count,), STEP, 2) + _episodes(random, count, 4, 0.5, 0.5) * random.choice([0.6, 1.2, 2.5], p=[0.4, 0.5, 0.1])
+        accelerations = 0.25 * wander(random, (count,), STEP, 2) + _episodes(
+            random, count, 4, 0.5, 0.5
+        ) * random.choice([0.6, 1.2, 2.5], p=[0.4, 0.5, 0.1])
         speeds = _speeds(first, accelerations, fastest) * (random.random() > 0.4)
         sideways = 0.12 * wander(random, (count,), STEP, 2) + 1.6 * _episodes(random, count, 4, 0.25, 0.6)  # m/s^2
         turning = speeds * np.clip(sideways / (speeds**2 + 12), -0.2, 0.2)
@@ -77,7 +87,9 @@ def from_tracks_csv(path: Path) -> list[Route]:
     table = csv.DictReader(lines, delimiter=separator, skipinitialspace=True)
     table.fieldnames = [name.strip().lower() for name in table.fieldnames or ()]
     if missing := [name for name in ("stamp", "id", "label", "x", "y", "yaw") if name not in table.fieldnames]:
-        raise InputError(f"{path} has no column '{missing[0]}' in its first line; it should be a tracks.csv from `perception-ros run`")
+        raise InputError(
+            f"{path} has no column '{missing[0]}' in its first line; it should be a tracks.csv from `perception-ros run`"
+        )
     samples, labels = defaultdict(list), {}
     for row in table:
         try:
@@ -95,7 +107,9 @@ def from_tracks_csv(path: Path) -> list[Route]:
                 even = np.arange(0, times[-1] - times[0], STEP)
                 places = np.pad(np.interp(even, times - times[0], x + 1j * y), 20, "reflect", reflect_type="odd")
                 places = gaussian_filter1d(places, 0.15 / STEP)[20:-20]
-                routes.append(Route(labels[key], places, np.interp(even, times - times[0], np.unwrap(yaws, period=np.pi))))
+                routes.append(
+                    Route(labels[key], places, np.interp(even, times - times[0], np.unwrap(yaws, period=np.pi)))
+                )
     if not routes:
         raise InputError(f"{path} has no 3D track of a person, rider, animal or vehicle that lasts {SHORTEST:g} s")
     return routes

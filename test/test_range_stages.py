@@ -1,0 +1,153 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from perception_ros.core.errors import InputError
+from perception_ros.core.frames import Frames
+from perception_ros.core.types import Cloud, DepthFrame, Detections, Frame, View
+from perception_ros.depth.stage import DepthConfig, DepthStage
+from perception_ros.fusion.riders import join_riders, passengers
+from perception_ros.fusion.stage import Fusion, FusionConfig
+from perception_ros.geometry import boxes
+from perception_ros.geometry.camera import Camera
+from perception_ros.geometry.poses import BODY_FROM_OPTICAL, from_quaternion, from_yaw, inverse, transform
+from perception_ros.lidar.projection import coloured
+from perception_ros.scene.obstacles import ObstacleConfig, ObstacleFinder
+from perception_ros.simulation.people import Dress, Person
+from perception_ros.simulation.sensors import Snapshot, lidar_directions
+from perception_ros.simulation.shapes import Mesh, box
+from support import at
+
+CAMERA = Camera(640, 480, 400.0, 400.0, 319.5, 239.5)
+GREY = (128, 128, 128)
+
+
+def scene(*meshes):
+    return Snapshot(Mesh.joined([box((0, 0, -0.5, 200, 200, 1, 0), GREY), *meshes]), np.random.default_rng(0))
+
+
+def person(x, y):
+    return Person(Dress(GREY, GREY), [(0, x, y)]).mesh(0, 0)
+
+
+def big_clusters(scan, pose):
+    points = transform(pose, scan.points)
+    return sorted(
+        points[scan.clusters == number, :2].mean(axis=0).tolist()
+        for number in np.flatnonzero(np.bincount(scan.clusters) > 8)
+    )
+
+
+@pytest.mark.parametrize("beams", [16, 64, 128])
+@pytest.mark.parametrize("tilt", [0, 0.08])
+def test_each_person_is_one_cluster_and_the_ground_is_none(beams, tilt):
+    pose = from_quaternion((0, 0, 1.2), (0, np.sin(tilt / 2), 0, np.cos(tilt / 2)))
+    points = scene(person(4, 0), person(4.2, 1.1), person(-9, 3)).scan(pose, lidar_directions(beams, 1024, -15, 15))
+    points = np.vstack([points, np.full((5, 3), np.nan), np.zeros((5, 3)), np.full((1, 3), np.inf)])
+    scan = ObstacleFinder(ObstacleConfig(), Frames()).update(Cloud(at(0), "lidar", points))
+    assert np.allclose(big_clusters(scan, pose), [(-9, 3), (4, 0), (4.2, 1.1)], atol=0.2)
+
+
+def test_a_ramp_is_ground():
+    ramp = Mesh.of(np.array([[6, -30, 0], [6, 30, 0], [40, 0, 3.0]]), np.array([[0, 1, 2]]), GREY)
+    points = scene(ramp).scan(from_yaw(0, 0, 1.7, 0), lidar_directions(64, 1024, -25, 3))
+    ahead = points[(points[:, 0] < 25) & (np.abs(points[:, 1]) < 10)]
+    assert len(ObstacleFinder(ObstacleConfig(), Frames()).update(Cloud(at(0), "lidar", ahead)).points) < 10
+
+
+def test_a_covered_sensor_is_an_error_and_not_a_clear_way():
+    with pytest.raises(InputError, match="covered"):
+        ObstacleFinder(ObstacleConfig(), Frames()).update(Cloud(at(0), "lidar", np.full((100, 3), np.nan, np.float32)))
+
+
+def depth_scan(depth, base_from_camera):
+    frames = Frames()
+    frames.poses.set_static("base_link", "camera", base_from_camera)
+    return DepthStage(DepthConfig(), frames).update(DepthFrame(at(0), "camera", depth, CAMERA))
+
+
+def test_depth_finds_a_low_box_and_counts_too_close_as_an_obstacle():
+    pose = from_yaw(0, 0, 0.6, 0) @ BODY_FROM_OPTICAL
+    depth = scene(box((2, 0.5, 0.075, 0.3, 0.3, 0.15, 0), GREY)).picture(pose, CAMERA).depth
+    assert np.allclose(big_clusters(depth_scan(depth, pose), pose), [(1.95, 0.5)], atol=0.15)
+    depth[200:280, 280:360] = -np.inf
+    assert depth_scan(depth, pose).points[:, 2].min() < 0.2
+
+
+def test_a_table_top_that_fills_the_view_is_not_the_floor():
+    pose = from_yaw(0, 0, 0.9, 0) @ BODY_FROM_OPTICAL
+    depth = scene(box((6, 0, 0.3, 11, 30, 0.6, 0), GREY)).picture(pose, CAMERA).depth
+    assert np.median(depth_scan(depth, pose).heights) == pytest.approx(0.6, abs=0.05)
+
+
+def test_registered_depth_is_what_the_colour_camera_would_see():
+    world, frames, small = (
+        scene(box((2, 0, 1, 0.2, 0.6, 2, 0), GREY), box((5, 0, 2, 0.2, 30, 8, 0), GREY)),
+        Frames(),
+        CAMERA.resized(400, 300),
+    )
+    depth_pose, colour_pose = (from_yaw(0, y, 1, 0) @ BODY_FROM_OPTICAL for y in (0.05, 0))
+    frames.poses.set_static("colour", "depth", inverse(colour_pose) @ depth_pose)
+    depth = DepthFrame(at(0), "depth", world.picture(depth_pose, small).depth, small)
+    registered = DepthStage(DepthConfig(), frames).registered(depth, View(at(0), "colour", CAMERA)).depth
+    assert np.mean(np.abs(registered - world.picture(colour_pose, CAMERA).depth) < 0.05) > 0.95
+    assert np.allclose(registered[100:400, 265:375], 1.9, atol=0.01)  # neither pinholes nor the wall showing through
+
+
+def test_the_coloured_cloud_leaves_out_what_the_camera_cannot_see():
+    frames, image = Frames(), np.full((480, 640, 3), (1, 2, 3), np.uint8)
+    cloud = Cloud(at(0), "camera", np.array([[0, 0, 2], [0, 0, 9], [0, 0, -2], [9, 0, 1]], np.float32))
+    seen = coloured(cloud, Frame(at(0), "camera", image), View(at(0), "camera", CAMERA), frames)
+    assert (seen.points.tolist(), seen.colours.tolist()) == ([[0, 0, 2]], [[1, 2, 3]])
+
+
+@pytest.fixture
+def street():
+    """A car behind a post, and a person before a wall."""
+    car, frames, pose = np.array([14, 4, 0.78, 4.1, 1.7, 1.55, 0.5]), Frames(), from_yaw(0, 0, 1.7, 0)
+    frames.poses.set_static("base_link", "lidar", pose)
+    frames.poses.set_static("lidar", "camera", BODY_FROM_OPTICAL)
+    world = scene(
+        box(car, GREY), box((7, 2, 1, 0.15, 0.15, 2, 0), GREY), person(8, -2), box((9.5, -3, 1.5, 0.2, 5, 3, 0), GREY)
+    )
+    scan = ObstacleFinder(ObstacleConfig(), frames).update(
+        Cloud(at(0), "lidar", world.scan(pose, lidar_directions(64, 1800, -25, 3)))
+    )
+    cuboids = np.array([car, [8, -2, 0.875, 0.7, 0.6, 1.75, 0]])
+    found = boxes.outlines(cuboids, np.array([False, True]), CAMERA, inverse(pose @ BODY_FROM_OPTICAL))
+    fusion = Fusion(FusionConfig(), frames)
+    fusion.view = View(at(0), "camera", CAMERA)
+    return (
+        fusion,
+        scan,
+        Detections.in_image(at(0), "camera", np.array(["car", "person"]), np.array([0.9, 0.8]), found),
+        cuboids,
+    )
+
+
+def test_boxes_are_lifted_past_what_is_before_and_behind_them(street):
+    fusion, scan, detections, truth = street
+    assert fusion.update(detections) == []  # its scan has not come yet
+    (lifted,) = fusion.add_scan(scan)
+    assert lifted.frame_id == "base_link"
+    assert np.allclose(lifted.cuboids[:, :3], truth[:, :3], atol=0.25)
+    assert np.sin(lifted.cuboids[0, 6] - 0.5) == pytest.approx(0, abs=0.08)
+
+
+def test_a_late_detection_is_lifted_with_the_scan_of_its_own_time(street):
+    fusion, scan, detections, truth = street
+    for step in range(5):
+        fusion.add_scan(replace(scan, stamp=at(step / 10), points=scan.points + np.float32([step, 0, 0])))
+    assert np.allclose(fusion.update(detections)[0].cuboids[:, :2], truth[:, :2], atol=0.25)
+
+
+def test_riders_and_passengers_are_not_pedestrians():
+    labels = np.array(["person", "bicycle", "car", "person", "person"])
+    found = np.array(
+        [[10, 10, 40, 85], [5, 50, 45, 100], [100, 40, 220, 100], [130, 45, 145, 62], [180, 35, 200, 110.0]]
+    )
+    joined = join_riders(Detections.in_image(at(0), "camera", labels, np.full(5, 0.9), found))
+    assert joined.labels.tolist() == ["cyclist", "car", "person", "person"]
+    assert joined.boxes[0].tolist() == [5, 10, 45, 100]
+    assert passengers(joined).tolist() == [False, False, True, False]

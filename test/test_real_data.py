@@ -1,0 +1,133 @@
+"""On real recordings. Every score in docs/accuracy.md that is marked as checked is measured again here."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from perception_ros.detection import detector as detection
+from perception_ros.offline.run import RunOptions, run
+from perception_ros.offline.scoring import score_tracking
+from perception_ros.offline.session import DetectorPace
+from perception_ros.recordings.kitti import read_labels
+from perception_ros.recordings.opening import open_recordings
+from perception_ros.settings import Settings
+from support import DRIVE, assert_drive_is_tracked, recorded_tracks
+
+
+@pytest.fixture(scope="module")
+def remembering(detector):
+    """Several tests replay the drive, and the network need see each frame only once."""
+    results = {}
+
+    class Remembering:
+        def __init__(self, config):
+            pass
+
+        def update(self, frame):
+            if frame.stamp not in results:
+                results[frame.stamp] = detector.update(frame)
+            return results[frame.stamp]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(detection, "Detector", Remembering)
+        yield
+
+
+@pytest.mark.usefixtures("remembering")
+def test_the_drive_gives_the_same_tracks_as_a_folder_and_as_a_bag(cli, data, tmp_path):
+    assert cli("convert", data / DRIVE, tmp_path / "bag")[0] == 0
+    for name, path in (("folder", data / DRIVE), ("mcap", tmp_path / "bag")):
+        run(open_recordings(path), tmp_path / name, Settings(), RunOptions(video=False))
+    folder, bag = (recorded_tracks(tmp_path / name / "results.mcap") for name in ("folder", "mcap"))
+    assert len(folder) == 154
+    assert_drive_is_tracked(data / DRIVE, folder)
+    assert all(np.array_equal(first.cuboids, second.cuboids) for first, second in zip(folder, bag, strict=True))
+
+
+@pytest.mark.usefixtures("remembering")
+def test_a_slow_late_detector_costs_under_three_points(data):
+    recordings, labels = open_recordings(data / DRIVE), data / "kitti/tracking/training/label_02/0000.txt"
+    prompt, slow = (
+        score_tracking(recordings, labels, Settings(), RunOptions(pace=pace))["all"]["HOTA"]
+        for pace in (DetectorPace(), DetectorPace(0.4, 0.3))
+    )
+    print(prompt, slow)
+    assert prompt > 55
+    assert slow > prompt - 3
+
+
+def test_the_seated_person_is_found_and_ranged(cli, data, tmp_path):
+    folder = data / "rgbd/tum_fr1_rpy_pitch"
+    assert cli("run", folder, "--out", tmp_path, "--no-video", "--detector-period", 0.1)[0] == 0
+    persons = [tracks.take(tracks.labels == "person") for tracks in recorded_tracks(tmp_path / "results.mcap")[4:]]
+    assert {tuple(tracks.ids) for tracks in persons} == {(persons[0].ids[0],)}
+    camera = np.loadtxt(folder / "groundtruth.txt")[:, 1:3].mean(axis=0)
+    # The depth images put his chest 2.1 m from the camera along the floor.
+    assert [np.hypot(*(tracks.cuboids[0, :2] - camera)) for tracks in persons] == pytest.approx(
+        [2.2] * len(persons), abs=0.2
+    )
+
+
+def test_kitti_object_frames_give_kitti_result_files(data, tmp_path):
+    frames = [frame for frame in open_recordings(data / "kitti/object") if frame.name == "000003"]
+    run(frames, tmp_path, Settings(), RunOptions(video=False, kitti=True))
+    found, truth = (
+        path.read_text().split()[:15]
+        for path in (tmp_path / "kitti/000003.txt", data / "kitti/object/training/label_2/000003.txt")
+    )
+    assert found[0] == truth[0] == "Car"
+    assert np.array(found[8:14], float) == pytest.approx(np.array(truth[8:14], float), abs=0.5)
+
+
+def test_kitti_boxes_survive_the_trip_through_the_world_frame(data):
+    labels = read_labels(data / "kitti/tracking/training/label_02/0000.txt")
+    boxes, sequence = (
+        labels["cuboid"][(labels["frame"] == 120) & (labels["id"] >= 0)],
+        open_recordings(data / "kitti/tracking")[0],
+    )
+    assert np.allclose(sequence.to_labels(120, sequence.to_cuboids(120, boxes)), boxes, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("bag", "topic", "count"),
+    [
+        ("ros1/luminar_pointcloud.bag", "/luminar_pointcloud", 5),
+        ("ros2/talker_mcap", "/topic", 10),
+        ("ros2/zstd_file_db3", "/rosout", 6),
+    ],
+)
+def test_bags_from_other_tools_open(data, bag, topic, count):
+    assert len(list(open_recordings(data / "bags" / bag)[0].messages([topic]))) == count
+
+
+def test_a_ros_1_bag_runs(cli, data, tmp_path):
+    assert "5 frames" in cli("run", data / "bags/ros1/luminar_pointcloud.bag", "--out", tmp_path)[1]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval tracking kitti/tracking/training",
+        "eval tracking mot/MOT17-val-half",
+        "eval motion kitti/tracking/training",
+        "eval kcf otb",
+    ],
+)
+def test_the_score_table_is_current(cli, data, tmp_path, pytestconfig, command):
+    """A score that moves, either way, moves in the table in the same commit."""
+    *words, path = command.split()
+    assert cli(*words, data / path, "--json", tmp_path / "scores.json")[0] == 0
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    rows = re.findall(
+        rf"^\| `{command}` \| (\S+) \| (\S+) \| \**([\d.]+)",
+        (pytestconfig.rootpath / "docs/accuracy.md").read_text(),
+        re.MULTILINE,
+    )
+    assert rows
+    for kind, measure, stated in rows:
+        assert scores[kind][measure] == pytest.approx(float(stated), abs=0.2 if float(stated) > 1 else 0.004), (
+            kind,
+            measure,
+        )

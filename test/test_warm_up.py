@@ -1,0 +1,36 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import gc, sys
+from numba.core.dispatcher import Dispatcher
+from perception_ros.offline.session import Session, ROBOT_PACE
+from perception_ros.pipeline import COMPOSED
+from perception_ros.settings import Settings
+from perception_ros.simulation.simulator import Simulator, SimulatorConfig
+from perception_ros.simulation.stand_in import StandInDetector
+from perception_ros.simulation.worlds import plaza
+from perception_ros.warm_up import warm_up
+
+def compiled():
+    found = [each for each in gc.get_objects() if isinstance(each, Dispatcher) and "simulation" not in each.__module__]
+    return {(each.__name__, str(kinds)) for each in found for kinds in each.signatures}
+
+warm_up(COMPOSED, Settings())
+ready = compiled()
+for sensor in ("lidar", "depth"):
+    simulator = Simulator(plaza(), SimulatorConfig(range_sensor=sensor, width=320, height=240))
+    simulator.time = 3.0
+    session = Session(Settings(), simulator.topics, StandInDetector(simulator), lambda *_: None, ROBOT_PACE, lambda _: True)
+    session.feed(simulator.rig())
+    for _ in range(50):
+        for message in simulator.step():
+            session.feed(message)
+assert len(ready) > 20
+sys.exit(str(compiled() - ready) if compiled() - ready else 0)
+"""
+
+
+def test_nothing_is_left_to_compile_when_the_first_message_comes():
+    result = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
