@@ -118,7 +118,7 @@
     robot:
       # The topic that commands go to.
       # cmd_vel: "cmd_vel"
-      # `auto` sends what the base subscribes to, or Twist while nothing does.
+      # `auto` waits for the base, and sends what it subscribes to.
       # command_type: "auto"
       # Metres. A circle round the base frame that holds the whole robot.
       # radius: 0.3

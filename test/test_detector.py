@@ -12,6 +12,7 @@ from perception_ros.detection.detector import Detector
 from perception_ros.geometry import boxes
 from perception_ros.simulation.simulator import Simulator, SimulatorConfig
 from perception_ros.simulation.worlds import plaza
+from perception_ros.tracking.tracker import Tracker
 
 
 def test_it_finds_a_simulated_person(detector):
@@ -25,12 +26,14 @@ def test_it_finds_a_simulated_person(detector):
 
 @pytest.mark.usefixtures("detector")
 def test_once_prepared_it_needs_neither_torch_nor_the_hub_and_reports_nothing_home():
-    script = (
-        "import sys; from perception_ros.detection.detector import Detector; from perception_ros.tracking.tracker import Tracker;"
-        "Detector(); Tracker(); assert 'torch' not in sys.modules; assert sys.modules['openvino_telemetry'] is None"
-    )
-    from perception_ros.tracking.tracker import Tracker
-
+    script = """
+import sys
+from perception_ros.detection.detector import Detector
+from perception_ros.tracking.tracker import Tracker
+Detector(), Tracker()
+assert "torch" not in sys.modules
+assert sys.modules["openvino_telemetry"] is None
+"""
     Tracker()
     subprocess.run([sys.executable, "-c", script], check=True, env={**os.environ, "HF_HUB_OFFLINE": "1"})
 

@@ -151,3 +151,13 @@ def test_riders_and_passengers_are_not_pedestrians():
     assert joined.labels.tolist() == ["cyclist", "car", "person", "person"]
     assert joined.boxes[0].tolist() == [5, 10, 45, 100]
     assert passengers(joined).tolist() == [False, False, True, False]
+
+
+def test_a_depth_camera_with_no_tf_is_taken_to_be_level():
+    frames, pose = Frames(), from_yaw(0, 0, 0.8, 0) @ BODY_FROM_OPTICAL
+    frames.note_optical("camera")
+    depth = DepthFrame(at(0), "camera", scene(person(3, 1)).picture(pose, CAMERA).depth, CAMERA)
+    scan = DepthStage(DepthConfig(), frames).update(depth)
+    assert np.allclose(
+        big_clusters(scan, frames.lookup(frames.world_of("camera"), "camera", at(0))), [(3, 1)], atol=0.15
+    )

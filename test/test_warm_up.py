@@ -21,7 +21,8 @@ ready = compiled()
 for sensor in ("lidar", "depth"):
     simulator = Simulator(plaza(), SimulatorConfig(range_sensor=sensor, width=320, height=240))
     simulator.time = 3.0
-    session = Session(Settings(), simulator.topics, StandInDetector(simulator), lambda *_: None, ROBOT_PACE, lambda _: True)
+    detector = StandInDetector(simulator)
+    session = Session(Settings(), simulator.topics, detector, lambda *_: None, ROBOT_PACE, lambda _: True)
     session.feed(simulator.rig())
     for _ in range(50):
         for message in simulator.step():

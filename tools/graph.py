@@ -36,8 +36,9 @@ class Process:
 
     def __init__(self, *command: str | Path) -> None:
         self._log = tempfile.NamedTemporaryFile("w+")  # noqa: SIM115
+        self._terminal = os.openpty()  # launch acts differently on Ctrl-C without one
         self._process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=subprocess.STDOUT, start_new_session=True
+            command, stdin=self._terminal[1], stdout=self._log, stderr=subprocess.STDOUT, start_new_session=True
         )
 
     def __enter__(self) -> "Process":
@@ -47,6 +48,8 @@ class Process:
         self.interrupt()
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
+        for end in self._terminal:
+            os.close(end)
 
     @property
     def output(self) -> str:

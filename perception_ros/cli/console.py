@@ -54,6 +54,5 @@ def show_run(summary: "Summary", out: Path) -> None:
     show_table(["Class", "Tracks"], summary.tracks.most_common() or [("none", 0)])
     for cause, count in summary.skipped.items():
         print(f"Skipped {count} of {cause}")
-    print(
-        f"{summary.frames} frames in {summary.seconds:.1f} s ({summary.frames / summary.seconds:.1f} a second). Results are in {out}"
-    )
+    rate = summary.frames / summary.seconds
+    print(f"{summary.frames} frames in {summary.seconds:.1f} s ({rate:.1f} a second). Results are in {out}")

@@ -10,7 +10,7 @@ class RobotConfig(Config):
 
     cmd_vel: str = Field("cmd_vel", description="The topic that commands go to.")
     command_type: Literal["auto", "twist", "twist_stamped"] = Field(
-        "auto", description="`auto` sends what the base subscribes to, or Twist while nothing does."
+        "auto", description="`auto` waits for the base, and sends what it subscribes to."
     )
     radius: float = Field(
         0.3, gt=0, le=5, description="Metres. A circle round the base frame that holds the whole robot."

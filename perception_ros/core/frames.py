@@ -6,7 +6,7 @@ from pydantic import Field
 from perception_ros.core.config import Config
 from perception_ros.geometry.arrays import Array
 from perception_ros.geometry.pose_table import PoseTable
-from perception_ros.geometry.poses import BODY_FROM_OPTICAL
+from perception_ros.geometry.poses import BODY_FROM_OPTICAL, inverse
 
 LEVEL_SUFFIX = "_level"
 
@@ -27,18 +27,20 @@ class Frames:
     def __init__(self, config: FramesConfig | None = None) -> None:
         self.config = config or FramesConfig()
         self.poses = PoseTable()
-        self.invented: dict[str, str] = {}  # z-up frames made for cameras that TF does not place: optical frame of each
+        self.invented: list[tuple[str, str, Array]] = []  # links that a node has yet to publish
 
     def note_optical(self, frame: str) -> None:
-        """A camera at the root of its tree is taken to be level."""
-        if self.poses.ancestry(frame) == [frame] and not self._first_connected(frame, self.config.base_frame):
-            self.invented[frame + LEVEL_SUFFIX] = frame
-            self.poses.set_static(frame + LEVEL_SUFFIX, frame, BODY_FROM_OPTICAL)
+        """A camera at the root of its tree is taken to be level. It can still be given a parent later."""
+        if self.poses.ancestry(frame) == [frame] and self.world_of(frame) == frame:
+            self.invented.append((frame, frame + LEVEL_SUFFIX, inverse(BODY_FROM_OPTICAL)))
+            self.poses.set_static(*self.invented[-1])
 
     def world_of(self, sensor: str) -> str:
         """The steadiest z-up frame that the sensor is connected to."""
-        known = self._first_connected(sensor, self.config.fixed_frame, self.config.base_frame)
-        return known or self.poses.ancestry(sensor)[-1]
+        root = self.poses.ancestry(sensor)[-1]
+        return (
+            self._first_connected(sensor, self.config.fixed_frame, self.config.base_frame, root + LEVEL_SUFFIX) or root
+        )
 
     def lookup(self, target: str, source: str, stamp: int) -> Array:
         pose = self.poses.lookup(target, source, stamp)

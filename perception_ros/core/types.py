@@ -1,6 +1,6 @@
 """Stamps are integer nanoseconds, lengths metres, angles radians. Boxes are as in `geometry.boxes`."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,8 +76,10 @@ class Objects(Stamped):
         return np.isfinite(self.boxes[:, 0])
 
     def take(self: Rows, rows: Array) -> Rows:
-        columns: dict[str, Any] = {column.name: getattr(self, column.name) for column in fields(self)}
-        return replace(self, **{name: value[rows] for name, value in columns.items() if isinstance(value, np.ndarray)})
+        columns: dict[str, Any] = {
+            name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, **columns)
 
 
 @dataclass(frozen=True)

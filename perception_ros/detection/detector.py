@@ -36,7 +36,7 @@ class Detector:
         scale = math.sqrt(pixels / (width * height))
         return self.card.fixed_size or (max(round(width * scale / 32), 1) * 32, max(round(height * scale / 32), 1) * 32)
 
-    def load(self, width: int, height: int) -> runtime.Network:
+    def _network(self, width: int, height: int) -> runtime.Network:
         """Compiles for this image size, which takes about a second the first time."""
         size = self.input_size(width, height)
         if size not in self._networks:
@@ -46,7 +46,7 @@ class Detector:
 
     def update(self, frame: Frame) -> Detections:
         height, width = frame.image.shape[:2]
-        logits, centred = self.load(width, height)(self.card.to_input(frame.image, self.input_size(width, height)))
+        logits, centred = self._network(width, height)(self.card.to_input(frame.image, self.input_size(width, height)))
         raw = (softmax(logits[0], axis=1)[:, :-1] if self.card.softmax else expit(logits[0])).astype(float)
         classes = raw.argmax(axis=1)
         # Families of models score differently, so the tracker is given scores with the threshold at 0.5.

@@ -89,7 +89,9 @@ class Referee:
         )
         if simulator.time > SETTLING:
             gap = math.hypot(*offset)
-            self._gap_errors.append(gap - wanted_gap(self._controller, offset @ person.velocity(simulator.time) / gap))
+            self._gap_errors.append(
+                gap - wanted_gap(self._controller, float(offset @ person.velocity(simulator.time)) / gap)
+            )
         if sensed:
             self._frames += 1
             self._sent[simulator.stamp] = time.perf_counter(), position

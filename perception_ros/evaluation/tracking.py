@@ -31,7 +31,8 @@ def _trackeval() -> Any:
 
 def _figures(sequences: dict[str, Any]) -> dict[str, float]:
     """From each sequence's data as TrackEval prepares it."""
-    metrics, combined = _trackeval().metrics, {}
+    metrics = _trackeval().metrics
+    combined: dict[str, Any] = {}
     for metric in (metrics.HOTA(), metrics.CLEAR({"PRINT_CONFIG": False}), metrics.Identity({"PRINT_CONFIG": False})):
         combined |= metric.combine_sequences({name: metric.eval_sequence(data) for name, data in sequences.items()})
     shares = {name: 100 * float(np.mean(combined[name])) for name in ("HOTA", "DetA", "AssA", "MOTA", "IDF1")}

@@ -62,7 +62,7 @@ class Fusion:
             return []
         detections = join_riders(detections)
         detections = detections.take(~passengers(detections))
-        # A van is often both a car and a truck. The second box would find the van's points taken, and range something else.
+        # A van is often a car and a truck too. The second box would find its points taken, and range something else.
         families = np.array([class_of(label).family for label in detections.labels])
         detections = detections.take(boxes.distinct(detections.boxes, detections.scores, families, TWIN_OVERLAP))
         scan = min(self._scans, key=lambda scan: abs(scan.stamp - detections.stamp), default=None)
@@ -84,7 +84,9 @@ class Fusion:
         kinds = [class_of(label) for label in detections.labels]
         # Sure boxes choose first, and of those the nearest, whose foot is lowest in the image. Furniture comes last,
         # since a chair's box holds the person in it.
-        order = np.lexsort((-detections.boxes[:, 3], [kind.size is None for kind in kinds], detections.scores < 0.5))
+        order = np.lexsort(
+            (-detections.boxes[:, 3], np.array([kind.size is None for kind in kinds]), detections.scores < 0.5)
+        )
         for row in order:
             box, kind = detections.boxes[row].copy(), kinds[row]
             size = np.array(kind.size or (np.nan,) * 3)

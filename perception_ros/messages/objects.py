@@ -39,7 +39,7 @@ def _identities(objects: Objects, row: int) -> tuple[Any, Any, str]:
 
 def encode_2d(objects: Objects) -> Any:
     found, centred = [], boxes.to_centre_size(objects.boxes).tolist()
-    for row in np.flatnonzero(objects.boxed):
+    for row in np.flatnonzero(objects.boxed).tolist():
         (own_header, hypothesis, name), (x, y, width, height) = _identities(objects, row), centred[row]
         box = vision.BoundingBox2D(vision.Pose2D(vision.Point2D(x, y), 0.0), width, height)
         found.append(vision.Detection2D(own_header, [vision.ObjectHypothesisWithPose(hypothesis, _NO_POSE)], box, name))
@@ -49,7 +49,7 @@ def encode_2d(objects: Objects) -> Any:
 def encode_3d(objects: Objects) -> Any:
     found, cuboids, covariances = [], objects.cuboids.tolist(), np.zeros((len(objects), 36))
     covariances[:, _XY] = objects.covariances.reshape(-1, 4)
-    for row in np.flatnonzero(objects.located):
+    for row in np.flatnonzero(objects.located).tolist():
         own_header, hypothesis, name = _identities(objects, row)
         centre = pose(cuboids[row][:3], cuboids[row][6])
         result = vision.ObjectHypothesisWithPose(hypothesis, geometry.PoseWithCovariance(centre, covariances[row]))

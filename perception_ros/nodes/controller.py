@@ -21,6 +21,7 @@ class ControllerNode(BaseNode):
         super().__init__("controller", ("frames", "controller", "robot"))
         self._follower = Follower(self.settings.controller, self.settings.robot, self.frames)
         self._topic = self.resolve_topic_name(self.settings.robot.cmd_vel)
+        self._drives_base = self._topic != f"{self.get_namespace().rstrip('/')}/cmd_vel"
         self._commands: Output | None = None
         self._kind = self._reason = ""
         self._clock_reading, self._clock_moved = 0, time.monotonic()
@@ -37,14 +38,9 @@ class ControllerNode(BaseNode):
         )
 
     def on_report(self) -> None:
-        kind = {"twist": TWIST, "twist_stamped": TWIST_STAMPED}.get(self.settings.robot.command_type)
-        heard = {info.topic_type for info in self.get_subscriptions_info_by_topic(self._topic)}
-        kind = kind or (TWIST_STAMPED if TWIST_STAMPED in heard else TWIST if heard else self._kind or TWIST)
-        if kind != self._kind:
-            if self._commands:
-                self.destroy_publisher(self._commands.publisher)
+        if self._commands is None and (kind := self._command_type()):
             self._kind, self._commands = kind, Output(self, self._topic, kind)
-        if self._follower.target_id is not None and (refusal := self._replay_refusal()):
+        if self._follower.target_id is not None and (refusal := self._refusal()):
             self._follower.stop(refusal)
 
     def on_exit(self) -> None:
@@ -57,14 +53,20 @@ class ControllerNode(BaseNode):
         problem = follower.reason if follower.state in (State.WAITING, State.BLOCKED) else ""
         return Health("status", problem, {"ready": "true", "state": follower.state.value, "reason": follower.reason})
 
-    def _replay_refusal(self) -> str:
-        if self._topic == f"{self.get_namespace().rstrip('/')}/cmd_vel":
-            return ""
-        playing = [name for name in self.get_node_names() if name in PLAYERS]
+    def _command_type(self) -> str | None:
+        """None until the base has shown which it takes: a topic cannot change its type."""
+        heard = {info.topic_type for info in self.get_subscriptions_info_by_topic(self._topic)}
+        automatic = TWIST_STAMPED if TWIST_STAMPED in heard else TWIST if heard or not self._drives_base else None
+        return {"twist": TWIST, "twist_stamped": TWIST_STAMPED, "auto": automatic}[self.settings.robot.command_type]
+
+    def _refusal(self) -> str:
+        if self._commands is None:
+            return f"nothing subscribes to {self._topic}: start the base, or set robot.command_type"
+        playing = [name for name in self.get_node_names() if name in PLAYERS and self._drives_base]
         return f"a recording is being played by '{playing[0]}', and must not drive {self._topic}" if playing else ""
 
     def _start(self, _: Any, response: Any) -> Any:
-        refusal = self._replay_refusal()
+        refusal = self._refusal()
         response.success = not refusal and self._follower.start(self._running_time())
         response.message = refusal or self._follower.reason
         return response

@@ -25,41 +25,31 @@ class DetectorNode(BaseNode):
         (topic,) = TOPICS["detections_2d"]
         self._output = Output(self, topic.name, topic.kind)
         self._newest: Frame | None = None
-        self._size: tuple[int, int] | None = None
-        self._loaded, self._changed = False, threading.Condition()
-        self._sensors = Sensors(self, ("image", "camera_info"), self._receive)
+        self._arrived = threading.Condition()
+        self._sensors = Sensors(self, ("image",), self._receive)
         threading.Thread(target=self._work, daemon=True).start()
 
     def on_report(self) -> None:
         self._sensors.search()
 
     def health(self) -> Health:
-        ready = self._loaded or "camera_info" not in self._sensors.topics
-        return Health(
-            "status", self._sensors.problem, {"ready": str(ready).lower(), "precision": self._detector.precision}
-        )
+        return Health("status", self._sensors.problem, {"ready": "true", "precision": self._detector.precision})
 
-    def _receive(self, role: str, message: Any) -> None:
-        frame = Frame(stamp_of(message), frame_of(message), images.decode_colour(message)) if role == "image" else None
-        with self._changed:
-            self._newest = frame or self._newest
-            self._size = self._size or (
-                frame.image.shape[1::-1] if frame else (message.width or 640, message.height or 480)
-            )
-            self._changed.notify()
+    def _receive(self, _: str, message: Any) -> None:
+        frame = Frame(stamp_of(message), frame_of(message), images.decode_colour(message))
+        with self._arrived:
+            self._newest = frame
+            self._arrived.notify()
 
     def _work(self) -> None:
         try:
-            with self._changed:
-                width, height = self._changed.wait_for(lambda: self._size) or (0, 0)
-            self._detector.load(width, height)
-            self._loaded = True
-            while True:
-                with self._changed:
-                    frame, self._newest = self._changed.wait_for(lambda: self._newest), None
-                assert frame is not None
-                self._output.send(objects.encode_2d(self._detector.update(frame)))
+            while self.exit_code is None:
+                with self._arrived:
+                    self._arrived.wait_for(lambda: self._newest)
+                    frame, self._newest = self._newest, None
+                if frame:
+                    self._output.send(objects.encode_2d(self._detector.update(frame)))
         except Exception:
-            if self.exit_code is None:
+            if self.exit_code is None:  # else the node was closed under it
                 traceback.print_exc()
                 self.exit_code = 1

@@ -4,7 +4,6 @@ import sys
 import threading
 import time
 import traceback
-from itertools import islice
 from pathlib import Path
 
 from pydantic import Field
@@ -12,6 +11,7 @@ from pydantic import Field
 from perception_ros.core.config import Config
 from perception_ros.core.errors import InputError
 from perception_ros.core.types import SECOND
+from perception_ros.messages.channels import IN_IMAGE
 from perception_ros.messages.sensors import TF_ROLES
 from perception_ros.nodes.source import SourceNode
 from perception_ros.recordings.opening import open_recordings, sensor_topics
@@ -22,6 +22,7 @@ from perception_ros.settings import Settings
 CLOCK_PERIOD = 0.025  # seconds
 LONGEST_STALL = 0.1  # seconds behind after which the player slips, rather than sending a burst
 STILL_FRAMES = 15  # a KITTI object frame is held for this many scans
+FIRST_DETECTION = 20.0  # seconds at most
 SETTLE = 1.0  # seconds for subscriptions to connect, and for the last results to come
 
 
@@ -48,6 +49,11 @@ class PlayerNode(SourceNode):
         for topic in self._topics & set(first.topics):
             self.advertise(topic, first.topics[topic])
         self.wait_for(self._config.wait_for)
+        # The detector compiles for the first image's size. The recording holds there, or its start would go unseen.
+        self._detector_warm = threading.Event()
+        self.listen("detections_2d", IN_IMAGE, lambda _: self._detector_warm.set())
+        if "detector" not in self._config.wait_for.split(","):
+            self._detector_warm.set()
         threading.Thread(target=self._run, daemon=True).start()
 
     def _run(self) -> None:
@@ -67,12 +73,8 @@ class PlayerNode(SourceNode):
                 self.exit_code = 1
 
     def _await_stack(self) -> None:
-        """The calibration goes out early, since the detector compiles for the image's size."""
-        calibration = list(islice(self._recordings[0].messages([self._sensors.get("camera_info", "")]), 1))
         while self.awaited:
-            for message in calibration:
-                self.send(message)
-            time.sleep(0.2)
+            time.sleep(0.1)
         time.sleep(SETTLE / 2)
 
     def _play(self, recording: Recording) -> None:
@@ -87,6 +89,9 @@ class PlayerNode(SourceNode):
                     last_tick = now
                 if now >= origin + offset:
                     self.send(message)
+                    if message.topic == self._sensors.get("image"):
+                        self._detector_warm.wait(FIRST_DETECTION)
+                        self._detector_warm.set()
                     break
                 time.sleep(min(origin + offset, last_tick + CLOCK_PERIOD) - now)
             else:

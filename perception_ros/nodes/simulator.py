@@ -1,5 +1,7 @@
 """The simulator on ROS topics. Given a duration, it also starts the follow, judges it and films it."""
 
+import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -38,6 +40,7 @@ class SimulatorNode(SourceNode):
         self._referee = Referee(self._simulator, self.settings.controller, self.settings.robot, self.frames)
         self._target_id: int | None = None
         self._request: Any = None
+        self._judged = False
         self._refusal, self._waiting_since = "the controller is not running", time.monotonic()
         self.send(self._simulator.rig())
         self.listen(
@@ -47,7 +50,7 @@ class SimulatorNode(SourceNode):
         )
         if self._config.duration:
             add_transforms(self.frames.poses, self._simulator.rig().value, static=True)
-            self._starter = self.create_client(Trigger, "follow/start")
+            self._starter, self._stopper = (self.create_client(Trigger, f"follow/{verb}") for verb in ("start", "stop"))
             self.listen_to_channel("tracks_3d", self._on_tracks)
             self.listen_to_channel("obstacles", self._referee.note)
         self.wait_for(self._config.wait_for)
@@ -75,7 +78,7 @@ class SimulatorNode(SourceNode):
         simulator, duration = self._simulator, self._config.duration
         if self.exit_code is not None:
             return
-        judging = self._target_id is not None
+        judging = self._target_id is not None and not self._judged
         messages = simulator.step(paused=bool(self.awaited) or (bool(duration) and not judging))
         self.send_clock(simulator.stamp)
         for message in messages:
@@ -89,15 +92,26 @@ class SimulatorNode(SourceNode):
 
     def _on_tracks(self, tracks: Tracks) -> None:
         simulator = self._simulator
-        if self._target_id is not None and simulator.picture:
+        if self._target_id is not None and not self._judged and simulator.picture:
             self._referee.add_tracks(tracks, self._target_id)
             self._referee.note(View(tracks.stamp, CAMERA_FRAME, simulator.camera))
             self._referee.note(Frame(tracks.stamp, CAMERA_FRAME, simulator.picture.image))
             self._referee.film(tracks, self._target_id)
 
     def _finish(self) -> None:
+        """The sensors run on while the video is written, or every node would report that they had gone silent."""
         verdict, out = self._referee.verdict(), Path(self._config.out)
+        self._judged = True
+        self._stopper.call_async(Trigger.Request())
         self.get_logger().info("writing the video")
-        self._referee.write_video(out)
-        print(verdict.report(out))
-        self.exit_code = int(bool(verdict.failures))
+
+        def write() -> None:
+            try:
+                self._referee.write_video(out)
+                print(verdict.report(out))
+                self.exit_code = int(bool(verdict.failures))
+            except (InputError, OSError) as error:
+                print(error, file=sys.stderr)
+                self.exit_code = 1
+
+        threading.Thread(target=write, daemon=True).start()

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 from perception_ros.core.types import Health
-from perception_ros.geometry.poses import BODY_FROM_OPTICAL, inverse
 from perception_ros.messages.channels import TOPICS
 from perception_ros.messages.sensors import ROLES_OF, SensorReader
 from perception_ros.messages.transforms import encode_transforms
@@ -31,14 +30,15 @@ class StageNode(BaseNode):
         for channel in self.pipeline.inputs - set(ROLES_OF):
             self.listen_to_channel(channel, partial(self.pipeline.feed, channel))
         roles = {role for channel in self.pipeline.inputs for role in ROLES_OF.get(channel, ())}
-        self._announced: set[str] = set()
         self.sensors = Sensors(self, roles, self.on_sensor)
         self.reader = SensorReader(self.frames, self.sensors.topics)
         self.on_report()
 
     def on_sensor(self, role: str, message: Any) -> None:
         for channel, value in self.reader.read(role, message):
-            self._announce_invented_frames()
+            if self.frames.invented:
+                Output(self, "/tf_static", TRANSFORMS, LATCHED).send(encode_transforms(self.now, self.frames.invented))
+                self.frames.invented.clear()
             self.pipeline.feed(channel, value)
 
     def on_report(self) -> None:
@@ -53,13 +53,6 @@ class StageNode(BaseNode):
                 world if world == fixed else f"{world}; TF has no {fixed}, so speeds are relative to the robot"
             )
         return Health("status", self.sensors.problem, values)
-
-    def _announce_invented_frames(self) -> None:
-        """As the optical frame's child, so that a driver can still give that frame a parent."""
-        for level in self.frames.invented.keys() - self._announced:
-            self._announced.add(level)
-            link = self.frames.invented[level], level, inverse(BODY_FROM_OPTICAL)
-            Output(self, "/tf_static", TRANSFORMS, LATCHED).send(encode_transforms(self.now, [link]))
 
     def _wanted(self, channel: str) -> bool:
         return any(output.wanted for output, _ in self._outputs[channel])

@@ -26,7 +26,7 @@ def score_tracking(
     options: RunOptions,
     progress: Callable[[float], None] = lambda seconds: None,
 ) -> tracking.Scores:
-    """`labels` is KITTI's label_02 folder, or for a raw drive one file in that format. MOT sequences bring their own."""
+    """`labels` is KITTI's label_02, or for a raw drive one file in that format. MOT sequences bring their own."""
     kitti, mot = (
         [each for each in recordings if isinstance(each, Kitti)],
         [each for each in recordings if isinstance(each, Mot)],
@@ -56,7 +56,8 @@ def keeps_identity(trial: str, seed: int, settings: Settings, range_sensor: str 
 
     world, seconds = TRIALS[trial](np.random.default_rng(seed))
     rig = {"width": 320, "height": 240, "beams": 16, "columns": 720, "seed": seed, "range_sensor": range_sensor}
-    simulator, ids, stolen = Simulator(world, SimulatorConfig.model_validate(rig)), [], []
+    simulator, ids = Simulator(world, SimulatorConfig.model_validate(rig)), []
+    stolen: list[int | None] = []
 
     def listen(channel: str, tracks: Any) -> None:
         if channel == "tracks_3d" and isinstance(tracks, Tracks):

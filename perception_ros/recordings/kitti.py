@@ -50,7 +50,7 @@ class Calibration:
         self, projection: Array, rectification: Array, camera0_from_lidar: Array, lidar_from_imu: Array
     ) -> None:
         self.projection = projection.reshape(3, 4)
-        self.camera_from_rect = from_yaw(*np.linalg.solve(self.projection[:, :3], self.projection[:, 3]), 0.0)
+        self.camera_from_rect = _pose(np.linalg.solve(self.projection[:, :3], self.projection))
         self.rect_from_lidar = _pose(np.c_[rectification.reshape(3, 3), np.zeros(3)]) @ _pose(camera0_from_lidar)
         self.base_from_lidar = from_yaw(0, 0, IMU_HEIGHT, 0) @ inverse(_pose(lidar_from_imu))
 

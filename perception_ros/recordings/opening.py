@@ -63,7 +63,8 @@ def sensor_topics(recording: Recording, config: TopicsConfig, may_be_blind: bool
             f"{recording.name} has no {role} topic {topic}; of that type it has: {', '.join(others) or 'none'}"
         )
     if may_be_blind and "image" not in chosen:
-        chosen |= {"camera_info": topic for topic, kind in recording.topics.items() if kind == CAMERA_INFO}
+        if info := next((topic for topic, kind in recording.topics.items() if kind == CAMERA_INFO), None):
+            chosen["camera_info"] = info
     elif not set(SENSOR_ROLES.values()) & set(chosen):
         raise InputError(f"{recording.name} has no image, depth image or point cloud to work on")
     return chosen

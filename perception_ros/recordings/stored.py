@@ -71,9 +71,8 @@ def _rows(folder: Path, recording: Recording, patterns: list[str], columns: int,
     if not np.isfinite(rows).all():
         raise InputError(f"the detections of {recording.name} have a value that is not a number")
     if len(rows) and not 0 <= rows[:, 0].min() <= rows[:, 0].max() < len(recording.stamps):
-        raise InputError(
-            f"the detections of {recording.name} are not all in its frames, {first_frame} to {len(recording.stamps) - 1 + first_frame}"
-        )
+        last = len(recording.stamps) - 1 + first_frame
+        raise InputError(f"the detections of {recording.name} are not all in its frames, {first_frame} to {last}")
     return rows[np.argsort(rows[:, 0], kind="stable")]
 
 

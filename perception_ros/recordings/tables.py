@@ -77,7 +77,8 @@ def benchmark_lines(recording: Recording, objects: Objects) -> Iterator[str]:
         tracks, frame = _in_sight(objects), frame_number(recording, objects.stamp) + 1
         for row in np.flatnonzero(tracks.labels == "person"):
             left, top, right, bottom = tracks.boxes[row]
-            yield f"{frame},{tracks.ids[row]},{left:.2f},{top:.2f},{right - left:.2f},{bottom - top:.2f},{tracks.scores[row]:.3f},-1,-1,-1\n"
+            box = f"{left:.2f},{top:.2f},{right - left:.2f},{bottom - top:.2f}"
+            yield f"{frame},{tracks.ids[row]},{box},{tracks.scores[row]:.3f},-1,-1,-1\n"
 
 
 def _kitti_lines(recording: Kitti, objects: Objects) -> Iterator[str]:

@@ -58,8 +58,8 @@ def _bin_points(points: Array) -> tuple[Array, Array, Array]:
     cells = np.empty(len(points), np.int32)
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
-        ring = min(np.int32(np.float32(RING_SCALE) * np.sqrt(np.sqrt(x * x + y * y))), RINGS - 1)
-        cells[i] = min(np.int32(turn_fraction(x, y) * np.float32(SECTORS)), SECTORS - 1) * RINGS + ring
+        ring = min(int(np.float32(RING_SCALE) * np.sqrt(np.sqrt(x * x + y * y))), RINGS - 1)
+        cells[i] = min(int(turn_fraction(x, y) * np.float32(SECTORS)), SECTORS - 1) * RINGS + ring
     lowest = np.full((SECTORS * RINGS, 3), np.inf, np.float32)
     tops = np.full(SECTORS * RINGS, -np.inf, np.float32)
     for i in range(len(points)):

@@ -45,7 +45,7 @@ class Snapshot:
         self._scene.add_triangles(o3d.core.Tensor.from_numpy(mesh.vertices), o3d.core.Tensor.from_numpy(mesh.triangles))
 
     def cast(self, world_from_sensor: Array, directions: Array) -> tuple[Array, Array, Array, Array]:
-        """The rays, and for each its distance in units of its direction's length, its triangle and that one's normal."""
+        """The rays, and each one's distance in lengths of its direction, its triangle and that one's normal."""
         rays = _rays(world_from_sensor.astype(np.float32), directions)
         hits = self._scene.cast_rays(o3d.core.Tensor.from_numpy(rays), nthreads=1)
         # Open3D fails the whole process at exit if one of its buffers is still held, and depths outlive this call.
@@ -61,7 +61,7 @@ class Snapshot:
     def picture(self, world_from_camera: Array, camera: Camera) -> Picture:
         rays, depth, triangles, normals = self.cast(world_from_camera, camera.rays.reshape(-1, 2))
         image, owners = _shade(
-            rays, depth, triangles, normals, self._mesh.colours, self._mesh.owners, self._random.integers(1 << 20)
+            rays, depth, triangles, normals, self._mesh.colours, self._mesh.owners, int(self._random.integers(1 << 20))
         )
         size = camera.height, camera.width
         return Picture(image.reshape(*size, 3), depth.reshape(size), owners.reshape(size))

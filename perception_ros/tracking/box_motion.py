@@ -1,4 +1,4 @@
-"""Motion in the image: a constant-rate Kalman filter on each of centre and size, with noise that scales with the box."""
+"""Motion in the image: a constant-rate Kalman filter on centre and size, with noise that scales with the box."""
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def correct(tracks: Array, rows: Array, time: float, found: Array, scores: Array
 
 
 def common_shift(expected: Array, found: Array) -> Array:
-    """How far a turn or a bump of the camera has moved all the boxes, judged from those that still overlap a detection."""
+    """How far a turn or a bump of the camera has moved all boxes, judged by those that still overlap a detection."""
     overlap = boxes.iou(expected, found)
     rows = np.flatnonzero(overlap.max(axis=1, initial=0) > 0.3)
     if len(rows) < FEWEST_FOR_SHIFT:

@@ -92,7 +92,10 @@ class KCF:
         if len(learners):
             colours = histograms(patches[learners], _shares(found[learners]), shifts[learners])
             self._blend(
-                [keys[row] for row in learners], _recentred(spectra[learners], shifts[learners]), colours, LEARNING_RATE
+                [keys[row] for row in learners.tolist()],
+                _recentred(spectra[learners], shifts[learners]),
+                colours,
+                LEARNING_RATE,
             )
         return found, seen
 

@@ -159,11 +159,13 @@ def train(
     pool = [paths.simulated(random, 25) for _ in range(min(10 * iterations, 20_000))]
     losses: list[float] = []
     while len(losses) < iterations:
-        rate = float(random.choice(RATES))
+        rate = int(random.choice(RATES))
         chunks = int(random.integers(1, 3 + rate // 12))
         # Half stay simulated, so that a short recording does not make it forget what it did not contain.
         sources = [own if own and row % 2 else pool for row in range(BATCH)]
-        batch = _observe(random, [source[random.integers(len(source))] for source in sources], rate, chunks * CHUNK)
+        batch = _observe(
+            random, [source[int(random.integers(len(source)))] for source in sources], rate, chunks * CHUNK
+        )
         memory = torch.zeros(BATCH, table.MEMORY)
         for chunk in range(min(chunks, iterations - len(losses))):
             loss, memory = _loss(network, batch, slice(chunk * CHUNK, (chunk + 1) * CHUNK), memory)

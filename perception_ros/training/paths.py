@@ -81,14 +81,14 @@ def simulated(random: np.random.Generator, seconds: float) -> Route:
 
 
 def from_tracks_csv(path: Path) -> list[Route]:
-    """The measured stretches of each track, smoothed. Fixtures, and tracks of under three seconds, are left out."""
+    """The measured stretches of each track, smoothed. Fixtures and short tracks are left out."""
     lines = read_lines(path)
     separator = max(",;\t", key=lines[0].count) if lines else ","
     table = csv.DictReader(lines, delimiter=separator, skipinitialspace=True)
     table.fieldnames = [name.strip().lower() for name in table.fieldnames or ()]
     if missing := [name for name in ("stamp", "id", "label", "x", "y", "yaw") if name not in table.fieldnames]:
         raise InputError(
-            f"{path} has no column '{missing[0]}' in its first line; it should be a tracks.csv from `perception-ros run`"
+            f"{path} has no column '{missing[0]}' in its first line; it should be a tracks.csv"
         )
     samples, labels = defaultdict(list), {}
     for row in table:

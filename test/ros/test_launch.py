@@ -18,7 +18,7 @@ from perception_ros.settings import Settings
 from support import DRIVE, assert_drive_is_tracked, recorded_tracks
 from tools import graph
 
-PATIENCE = 120  # seconds; only a failing test waits this long
+PATIENCE = 90  # seconds; only a failing test waits this long
 DISPLAY_TYPES = {
     "Image": "sensor_msgs/msg/Image",
     "PointCloud2": "sensor_msgs/msg/PointCloud2",
@@ -62,7 +62,7 @@ def test_a_demo_that_fails_exits_non_zero(probe, tmp_path):
         assert "FAILED: the gap was not held" in launch.output
 
 
-@pytest.mark.parametrize("composed", [True, False])
+@pytest.mark.parametrize("composed", [pytest.param(True, marks=pytest.mark.one_distro), False])
 def test_the_graph_gives_the_tracks_that_run_gives_and_replays_no_command(probe, sim_bag, tmp_path, composed):
     run(open_recordings(sim_bag), tmp_path, Settings(), RunOptions(video=False, pace=ROBOT_PACE))
     expected = {tracks.stamp: tracks for tracks in recorded_tracks(tmp_path / "results.mcap")}
@@ -109,7 +109,7 @@ def test_live_sensors_are_found_shown_and_followed_safely(probe, sim_bag, pytest
     """With no topic named, a best-effort LiDAR that starts late, and a base that takes TwistStamped."""
     commands, reports = probe.collect("/cmd_vel", "geometry_msgs/msg/TwistStamped"), probe.collect_channel("tracks_3d")
     with graph.launch("perception.launch.py", follow=True, robot="differential") as launch:
-        assert probe.wait(lambda: "waiting for a camera, a depth image or a point cloud" in launch.output, PATIENCE)
+        assert probe.wait(lambda: "waiting for a camera, a depth" in launch.output, PATIENCE), launch.output
         assert not call(probe, "follow/start").success
         sensors = LiveSensors(probe, sim_bag)
         assert sensors.until(lambda: reports and "person" in reports[-1].labels)
@@ -154,6 +154,7 @@ def subscribe_as_rviz(probe, layout, leave_out=()):
     return heard
 
 
+@pytest.mark.one_distro
 def test_a_depth_rig_fills_the_robot_layout(probe, pytestconfig):
     # The LiDAR's displays and the target are the vehicle layout's too, and are checked with it.
     shown = subscribe_as_rviz(
@@ -185,6 +186,7 @@ def test_presets_subscribe_to_their_drivers_topics_and_ctrl_c_is_clean_even_whil
 def test_a_looping_bag_keeps_tracking_and_cannot_drive_a_base(probe, sim_bag):
     """The player stands in for `ros2 bag play --clock --loop`, feeding perception.launch.py."""
     reports = probe.collect_channel("tracks_3d")
+    probe.collect("/cmd_vel", "geometry_msgs/msg/Twist")
     player = ["player_node", "--ros-args", "-p", f"player.bag:={sim_bag}", "-p", "player.loop:=true"]
 
     def laps_with_a_person():
