@@ -96,3 +96,8 @@ def test_a_whole_box_is_placed_behind_the_two_faces_that_are_seen():
     assert fitting.place_box(points, yaw, 4.0, 1.8, np.zeros(2), np.array([11.0, 5]))[:2] == pytest.approx(
         (12, 6), abs=0.1
     )
+
+
+def test_an_unknown_box_overlaps_nothing():
+    known, unknown = np.array([[0, 0, 10, 10.0]]), np.full((1, 4), np.nan)
+    assert boxes.covered(known, unknown) == boxes.covered(unknown, known) == boxes.iou(known, unknown) == 0

@@ -9,8 +9,8 @@ import numpy.typing as npt
 Array: TypeAlias = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# All of fastmath except its assumption that nothing is NaN or infinite: sensors send both.
-_FLOAT_RULES = {"contract", "reassoc", "arcp", "nsz", "afn"}
+# Sensors send NaN and infinity, so no rule may assume them away. `reassoc` would: it makes `isfinite` always true.
+_FLOAT_RULES = {"contract", "arcp", "nsz", "afn"}
 
 
 def compiled(function: Function) -> Function:

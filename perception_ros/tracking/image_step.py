@@ -57,7 +57,9 @@ class ImageStep:
         expected = box_motion.predict(tracks, time)
         corners = boxes.from_centre_size(expected)
         on_screen = boxes.area(boxes.clip(corners, image.shape[1], image.shape[0])) > 0.3 * boxes.area(corners)
-        hidden = hidden_shares(corners, sight.anchors[:, 2])
+        hidden = hidden_shares(
+            corners, sight.anchors[:, 2], (tracks["id"] > 0) & (tracks["evidence"] > 0) & ~tracks["occluded"]
+        )
 
         self._kcf.keep(tracks["serial"][tracks["boxed"]].tolist())
         ready = np.array([serial in self._kcf for serial in tracks["serial"].tolist()], bool)
@@ -101,11 +103,11 @@ class ImageStep:
             )
         return np.where(outlined[:, None], outlines, boxes.from_centre_size(expected))
 
-    def correct(self, tracks: Array, rows: Array, found: Array, scores: Array, time: float) -> None:
+    def correct(self, tracks: Array, rows: Array, found: Array, scores: Array, anchors: Array, time: float) -> None:
         """Takes in detected boxes, which may be from an earlier frame than the tracks' own."""
         moment = self.history.nearest(time, SAME_FRAME)
         then = moment.recall(tracks["serial"][rows]) if moment else np.full((len(rows), 4), np.nan)
-        followed = np.isfinite(then[:, 0]) & (tracks["sighted"][rows] >= time)
+        followed = np.isfinite(then[:, 0]) & ((tracks["sighted"][rows] >= time) | tracks["located"][rows])
         offsets = DETECTION_GAIN * (boxes.to_centre_size(found[followed]) - then[followed])
         tracks["box"][rows[followed]] += offsets
         self.history.amend(time, tracks["serial"][rows[followed]], offsets)
@@ -114,7 +116,7 @@ class ImageStep:
         box_motion.correct(tracks, rows[filtered], time, found[filtered], scores[filtered])
         fresh = ~followed & ~filtered
         box_motion.start(tracks, rows[fresh], time, found[fresh])
-        tracks["anchor"][rows[fresh]] = np.nan
+        tracks["anchor"][rows[fresh]] = anchors[fresh]
         tracks["sighted"][rows] = np.maximum(tracks["sighted"][rows], time)
         if moment and self._most_targets:
             largest = np.argsort(-boxes.area(found))[: self._most_targets]

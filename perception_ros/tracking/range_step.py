@@ -8,7 +8,15 @@ from perception_ros.geometry.arrays import Array
 from perception_ros.geometry.poses import transform
 from perception_ros.tracking import claims, motion, movers, table
 from perception_ros.tracking.history import History
-from perception_ros.tracking.surroundings import NOBODY, Scenery, WorldScan, in_sector, nearest_obstacles, shadowed
+from perception_ros.tracking.surroundings import (
+    MAP_CELL,
+    NOBODY,
+    Scenery,
+    WorldScan,
+    in_sector,
+    nearest_obstacles,
+    shadowed,
+)
 
 WIDEST_MARGIN = 2.0  # metres
 # A track that has been lost for longer than this is not given obstacles where the camera could tell who they are.
@@ -53,7 +61,10 @@ class RangeStep:
         rows = rows[~tracks["fixture"][rows]]
         self._scenery.give(table.cuboids(tracks[rows], tracks["position"][rows]), tracks["serial"][rows])
         tracks["support"][rows] = 0
-        others = np.delete(tracks["serial"], rows)[np.delete(tracks["named"], rows)]
+        # A younger track may be a stand-in for one of these, made while it was lost.
+        elders = tracks["named"] & (tracks["serial"] < tracks["serial"][rows].max(initial=0))
+        elders[rows] = False
+        others = tracks["serial"][elders]
         for moment in self.history.since(time - SAME_MOMENT) if len(rows) else []:
             scan = moment.input
             scan.settlers = self._scenery.settlers(scan.points, moment.time)
@@ -68,6 +79,11 @@ class RangeStep:
         return movers.moving_clusters(
             scan.points, scan.heights, scan.starts, scan.owners, scan.sensor, scan.nearest, old.sensor, old.nearest
         )
+
+    def on_scenery(self, positions: Array, time: float) -> Array:
+        around = np.nan_to_num(positions)[:, None] + MAP_CELL * np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
+        settlers = self._scenery.settlers(around.reshape(-1, 2), time).reshape(-1, 5)
+        return np.isfinite(positions[:, 0]) & (settlers == NOBODY).any(axis=1)
 
     def positions_at(self, tracks: Array, time: float) -> tuple[Array, Array]:
         positions, covariances = motion.predict(tracks, time)

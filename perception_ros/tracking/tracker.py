@@ -19,6 +19,7 @@ from perception_ros.tracking.range_step import RangeStep
 STRONG_SCORE = 0.5
 SILENCE = 0.5  # seconds after which a sensor no longer counts as running
 DISPUTES_TO_MOVE = 3
+NEWCOMER = 10  # detections
 RESTING_GAIN = 0.3  # scans do not move a box that is at rest, so its detections do
 
 
@@ -152,10 +153,15 @@ class Tracker:
         named, gaps = tracks["named"], time - table.last_measured(tracks)
         scores, near = affinity.affinities(known, found, gaps, ~strong)
         scores[~named] = near[~named] * (1 + boxes.iou(known.boxes[~named], found.boxes))
-        rows, columns = affinity.assign(
-            scores, [(named, strong), (named & (gaps < affinity.LONG_GAP), ~strong), (~named, strong)]
-        )
-        return rows, columns, near[rows, columns]
+        recent = named & (gaps < affinity.LONG_GAP)
+        # Someone half out of hiding looks unlike themselves, and gets a new track. The old one may still take them back.
+        unspoken_for = strong & ~scores[recent & (tracks["detections"] > NEWCOMER)].any(axis=0)
+        returning = named & ~recent & (tracks["id"] > 0) & known.looks.any(axis=1) & found.looks.any()
+        passes = [(returning, unspoken_for), (named, strong), (recent, ~strong), (~named, strong)]
+        rows, columns = affinity.assign(scores, passes)
+        # One who is half hidden is easily given the range of what hides them.
+        doubtful = returning[rows] & tracks["rounded"][rows] & self._range.on_scenery(found.positions[columns], time)
+        return rows, columns, near[rows, columns] & ~doubtful
 
     def _absorb(self, rows: Array, detections: Detections, agreed: Array, time: float) -> None:
         """Updates each row from its own detection."""
@@ -181,13 +187,9 @@ class Tracker:
         self._motion.correct(tracks, rows[stale], time, detections.cuboids[stale, :2], detections.covariances[stale])
         self._start(rows[placed], time, detections.cuboids[placed, :2], detections.covariances[placed])
         self._range.catch_up(tracks, rows[stale | placed], time)
-        self._image.correct(
-            tracks,
-            rows[detections.boxed],
-            detections.boxes[detections.boxed],
-            detections.scores[detections.boxed],
-            time,
-        )
+        rows, boxed = rows[detections.boxed], detections.take(detections.boxed)
+        anchors = self._sight(boxed.stamp, boxed.cuboids[:, :2], tracks[rows]).anchors
+        self._image.correct(tracks, rows, boxed.boxes, boxed.scores, anchors, time)
 
     def _give_birth(self, count: int) -> Array:
         if count:

@@ -87,9 +87,7 @@ def from_tracks_csv(path: Path) -> list[Route]:
     table = csv.DictReader(lines, delimiter=separator, skipinitialspace=True)
     table.fieldnames = [name.strip().lower() for name in table.fieldnames or ()]
     if missing := [name for name in ("stamp", "id", "label", "x", "y", "yaw") if name not in table.fieldnames]:
-        raise InputError(
-            f"{path} has no column '{missing[0]}' in its first line; it should be a tracks.csv"
-        )
+        raise InputError(f"{path} has no column '{missing[0]}' in its first line; it should be a tracks.csv")
     samples, labels = defaultdict(list), {}
     for row in table:
         try:
