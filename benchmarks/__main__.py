@@ -19,6 +19,7 @@ BENCHMARKS = {
         stages.clustering,
         stages.depth,
         stages.kcf,
+        stages.growth,
         stages.detector,
         latency.latency,
     )

@@ -1,6 +1,7 @@
 """Single stages. A peer gets its input in its own type beforehand, so that no conversion is counted against it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import open3d as o3d
 
 from benchmarks.inputs import FRAMES, LIDAR_HEIGHT, Inputs
 from benchmarks.timing import Row, race
-from perception_ros.core.types import DepthFrame, Frame
+from perception_ros.core.types import SECOND, DepthFrame, Detections, Frame
 from perception_ros.depth.stage import to_cloud
 from perception_ros.geometry import boxes
 from perception_ros.geometry.arrays import Array
@@ -17,6 +18,7 @@ from perception_ros.scene.clusters import cluster
 from perception_ros.scene.ground import Ground
 from perception_ros.scene.obstacles import ObstacleConfig, keep_standing
 from perception_ros.tracking.kcf import KCF
+from perception_ros.tracking.tracker import Tracker
 
 LIMITS = ObstacleConfig()
 
@@ -169,3 +171,22 @@ def detector(inputs: Inputs) -> Iterator[Row]:
     for name, theirs in peers.items():
         times = race(lambda step: mine.update(frames[step % FRAMES]), theirs, 2, 6)
         yield Row(f"Detector, {width}x{height}, {mine.precision}", times[0], name, times[1], agreement, agrees)
+
+
+def growth(_: Inputs) -> Iterator[Row]:
+    """The tracker against itself: ten times the objects should cost about ten times as much, or less."""
+    crowds = {count: (Tracker(), 3.0 * np.column_stack(np.divmod(np.arange(count), 15))) for count in (20, 200)}
+    results = {}
+
+    def step(count: int, number: int) -> None:
+        tracker, places = crowds[count]
+        cuboids = np.column_stack([places + 0.1 * number, np.tile((0.85, 0.7, 0.6, 1.7, 0.8), (count, 1))])
+        found, noise = np.tile(20 * places, 2) + (0, 0, 30, 50), np.tile(0.01 * np.eye(2), (count, 1, 1))
+        labels, scores = np.full(count, "person"), np.full(count, 0.95)
+        results[count] = tracker.update(
+            Detections(number * SECOND // 10, "odom", labels, scores, found, cuboids, noise)
+        )
+
+    few, many = race(partial(step, 20), partial(step, 200), 8)
+    kept = all(tracks.ids.tolist() == list(range(1, count + 1)) for count, tracks in results.items())
+    yield Row("Tracker, 20 objects", few, "itself with 200", many, "every id kept" if kept else "ids changed", kept)

@@ -23,7 +23,7 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 TOOLS = CHECKOUT / "tools"
 HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "perception_ros" / "dev"
 
-CONDA_PACKAGES = ["python=3.12", "pytorch-cpu", "torchvision", "pip", "uv", "libusb", "libgl", "libegl"]
+CONDA_PACKAGES = ["python=3.12", "pytorch-cpu=2.13", "torchvision", "pip", "uv", "libusb", "libgl", "libegl"]
 ROS_WHEEL = "isaacsim-ros2==6.2.0.0"
 ROS_WHEEL_SHA256 = "34910c880e452528f5771e0f31673b08703e522f2d09cdb173216be7cd89844f"
 ROS_WHEEL_FOLDER = "isaacsim/exts/isaacsim.ros2.core/"

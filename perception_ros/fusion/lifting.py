@@ -6,7 +6,7 @@ import numpy as np
 
 from perception_ros.geometry.arrays import Array, compiled
 from perception_ros.geometry.boxes import outline
-from perception_ros.geometry.camera import Lens
+from perception_ros.geometry.camera import FlatPose, Lens
 from perception_ros.geometry.fitting import extent, l_shape_yaw, place_body, place_box
 
 
@@ -44,7 +44,7 @@ def fit_vehicle(
     top: float,
     sensor: Array,
     box: Array,
-    pose: Array,
+    pose: FlatPose,
     lens: Lens,
     image_width: int,
 ) -> Array:

@@ -15,6 +15,7 @@ from perception_ros.fusion.frustum import object_points
 from perception_ros.fusion.lifting import fit_body, fit_vehicle, vertical_span
 from perception_ros.fusion.riders import join_riders, passengers
 from perception_ros.geometry import boxes, fitting
+from perception_ros.geometry.camera import flat
 from perception_ros.geometry.poses import transform
 
 TWIN_OVERLAP = 0.55
@@ -102,7 +103,7 @@ class Fusion:
                 cuboids[row] = fit_body(points[own], size, bottom, top, sensor)
             else:
                 cuboids[row] = fit_vehicle(
-                    points[own], size, ground, top, sensor, box, camera_from_world, camera.lens, camera.width
+                    points[own], size, ground, top, sensor, box, flat(camera_from_world), camera.lens, camera.width
                 )
 
         sigma = np.nan_to_num(0.1 + 0.1 * cuboids[:, 3:5])

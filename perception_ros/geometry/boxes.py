@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from perception_ros.geometry.arrays import Array, compiled, inlined
-from perception_ros.geometry.camera import Camera, Lens, project_point
+from perception_ros.geometry.camera import Camera, FlatPose, Lens, flat, project_point
 
 ROOF = 0.75  # of a vehicle's length and width
 CORNER_SIGNS = np.array([[x, y, z] for z in (-1, 1) for x, y in ((1, 1), (-1, 1), (-1, -1), (1, -1))], float)
@@ -70,8 +70,8 @@ def from_centre_size(boxes: Array) -> Array:
 def corners(cuboids: Array) -> Array:
     """(N, 8, 3): the bottom four anticlockwise from front left, then the top four."""
     local = CORNER_SIGNS * cuboids[:, None, 3:6] / 2
-    flat = (local[..., 0] + 1j * local[..., 1]) * np.exp(1j * cuboids[:, 6:7])
-    return np.stack([flat.real, flat.imag, local[..., 2]], axis=-1) + cuboids[:, None, :3]
+    turned = (local[..., 0] + 1j * local[..., 1]) * np.exp(1j * cuboids[:, 6:7])
+    return np.stack([turned.real, turned.imag, local[..., 2]], axis=-1) + cuboids[:, None, :3]
 
 
 def outlines(cuboids: Array, rounded: Array, camera: Camera, camera_from_world: Array) -> Array:
@@ -79,11 +79,11 @@ def outlines(cuboids: Array, rounded: Array, camera: Camera, camera_from_world: 
 
     A `rounded` body, such as a person, does not reach the corners of its box, nor does a vehicle's roof.
     """
-    return _outlines(np.ascontiguousarray(cuboids), np.ascontiguousarray(rounded), camera_from_world, camera.lens)
+    return _outlines(np.ascontiguousarray(cuboids), np.ascontiguousarray(rounded), flat(camera_from_world), camera.lens)
 
 
 @compiled
-def _outlines(cuboids: Array, rounded: Array, pose: Array, lens: Lens) -> Array:
+def _outlines(cuboids: Array, rounded: Array, pose: FlatPose, lens: Lens) -> Array:
     result = np.empty((len(cuboids), 4))
     for i in range(len(cuboids)):
         result[i, 0], result[i, 1], result[i, 2], result[i, 3] = outline(cuboids[i], rounded[i], pose, lens)
@@ -91,7 +91,7 @@ def _outlines(cuboids: Array, rounded: Array, pose: Array, lens: Lens) -> Array:
 
 
 @inlined
-def outline(cuboid: Array, rounded: bool, pose: Array, lens: Lens) -> tuple[float, float, float, float]:
+def outline(cuboid: Array, rounded: bool, pose: FlatPose, lens: Lens) -> tuple[float, float, float, float]:
     left = top = np.inf
     right = bottom = -np.inf
     cos, sin = math.cos(cuboid[6]), math.sin(cuboid[6])

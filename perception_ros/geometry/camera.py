@@ -15,6 +15,12 @@ PINHOLE, RATIONAL, FISHEYE = 0.0, 1.0, 2.0
 
 # Kind, largest valid squared radius at unit depth, fx, fy, cx, cy and eight coefficients.
 Lens: TypeAlias = tuple[float, ...]
+# A pose's first three rows. As an array it would be reference-counted for every point, which triples the time.
+FlatPose: TypeAlias = tuple[float, ...]
+
+
+def flat(pose: Array) -> FlatPose:
+    return tuple(pose[:3].astype(float).ravel().tolist())
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,12 @@ class Camera:
 
     def project(self, points: Array, camera_from_points: Array) -> Array:
         """u, v and depth of (N, 3) points; u and v are NaN behind the camera or outside the lens's valid angle."""
-        return _project(np.ascontiguousarray(points), camera_from_points, self.lens)
+        return _project(np.ascontiguousarray(points), flat(camera_from_points), self.lens)
 
     def depth_image(self, points: Array, camera_from_points: Array, spread: int = 1) -> Array:
         """The nearest depth in each pixel, NaN where there is none. A point covers `spread` pixels square."""
         image = np.full((self.height, self.width), np.nan, np.float32)
-        _z_buffer(np.ascontiguousarray(points, np.float32), camera_from_points, self.lens, spread, image)
+        _z_buffer(np.ascontiguousarray(points, np.float32), flat(camera_from_points), self.lens, spread, image)
         return image
 
 
@@ -117,12 +123,12 @@ def _distort(x: float, y: float, lens: Lens) -> tuple[float, float]:
 
 
 @inlined
-def project_point(px: float, py: float, pz: float, pose: Array, lens: Lens) -> tuple[float, float, float]:
+def project_point(px: float, py: float, pz: float, pose: FlatPose, lens: Lens) -> tuple[float, float, float]:
     u = v = np.nan
-    depth = pose[2, 0] * px + pose[2, 1] * py + pose[2, 2] * pz + pose[2, 3]
+    depth = pose[8] * px + pose[9] * py + pose[10] * pz + pose[11]
     if depth > NEAREST_DEPTH:
-        x = (pose[0, 0] * px + pose[0, 1] * py + pose[0, 2] * pz + pose[0, 3]) / depth
-        y = (pose[1, 0] * px + pose[1, 1] * py + pose[1, 2] * pz + pose[1, 3]) / depth
+        x = (pose[0] * px + pose[1] * py + pose[2] * pz + pose[3]) / depth
+        y = (pose[4] * px + pose[5] * py + pose[6] * pz + pose[7]) / depth
         if x * x + y * y <= lens[1]:
             if lens[0] != PINHOLE:
                 x, y = _distort(x, y, lens)
@@ -131,7 +137,7 @@ def project_point(px: float, py: float, pz: float, pose: Array, lens: Lens) -> t
 
 
 @compiled
-def _project(points: Array, pose: Array, lens: Lens) -> Array:
+def _project(points: Array, pose: FlatPose, lens: Lens) -> Array:
     pixels = np.empty((len(points), 3))
     for i in range(len(points)):
         pixels[i, 0], pixels[i, 1], pixels[i, 2] = project_point(points[i, 0], points[i, 1], points[i, 2], pose, lens)
@@ -139,10 +145,16 @@ def _project(points: Array, pose: Array, lens: Lens) -> Array:
 
 
 @compiled
-def _z_buffer(points: Array, pose: Array, lens: Lens, spread: int, image: Array) -> None:
+def _z_buffer(points: Array, pose: FlatPose, lens: Lens, spread: int, image: Array) -> None:
     height, width = image.shape
     shift = 1 + spread / 2  # rounds to the first pixel covered, kept positive so that int() floors
+    # Most of a scan is behind or beside the camera. A first pass with no branches drops that at SIMD speed.
+    wanted = _roughly_in_view(
+        points.reshape(-1), np.array(pose, np.float32), lens, width + shift, height + shift, shift
+    )
     for i in range(len(points)):
+        if not wanted[i]:
+            continue
         u, v, depth = project_point(points[i, 0], points[i, 1], points[i, 2], pose, lens)
         if not (-shift < u < width + shift and -shift < v < height + shift):
             continue
@@ -151,3 +163,21 @@ def _z_buffer(points: Array, pose: Array, lens: Lens, spread: int, image: Array)
             for column in range(max(left, 0), min(left + spread, width)):
                 if not image[row, column] <= depth:
                     image[row, column] = depth
+
+
+@compiled
+def _roughly_in_view(values: Array, pose: Array, lens: Lens, right: float, bottom: float, margin: float) -> Array:
+    if lens[0] == PINHOLE:
+        reach = max(lens[4] + margin, right - lens[4]) / lens[2], max(lens[5] + margin, bottom - lens[5]) / lens[3]
+    else:
+        reach = math.sqrt(lens[1]), math.sqrt(lens[1])
+    across, down = np.float32(1.01 * reach[0]), np.float32(1.01 * reach[1])
+    xx, xy, xz, x0, yx, yy, yz, y0, zx, zy, zz, z0 = pose
+    wanted = np.empty(len(values) // 3, np.bool_)
+    for i in range(len(wanted)):
+        x, y, z = values[3 * i], values[3 * i + 1], values[3 * i + 2]
+        depth = zx * x + zy * y + zz * z + z0
+        wanted[i] = (abs(xx * x + xy * y + xz * z + x0) < across * depth) & (
+            abs(yx * x + yy * y + yz * z + y0) < down * depth
+        )
+    return wanted

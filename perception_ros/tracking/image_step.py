@@ -14,8 +14,9 @@ from perception_ros.tracking.kcf import KCF
 SAME_FRAME = 0.002  # seconds
 HIDDEN_SHARE = 0.5  # of a box, behind a nearer one
 DETECTION_GAIN = 0.85
-DETECTION_LEARNING_RATE = 0.5
+DETECTION_LEARNING_RATE = 0.8
 DETECTED_SHARE = 0.3  # of a vehicle's box that is this frame's detection, the rest being its outline
+OUTLINE_SHARE, OUTLINE_AGE = 0.6, 0.5  # at most, and the seconds that it takes
 SMALLEST_TARGET = 6  # pixels
 
 
@@ -45,6 +46,14 @@ def hidden_shares(found: Array, depths: Array, hiders: Array | bool = True) -> A
     """The most of each box that one nearer box covers. Where depths are unknown, the lower foot is nearer."""
     nearer = np.where(np.isfinite(depths + depths[:, None]), depths < depths[:, None], found[:, 3] > found[:, 3:])
     return (boxes.covered(found, found) * (nearer & hiders)).max(axis=1, initial=0)
+
+
+def followed_boxes(tracks: Array, sight: Sight, time: float) -> Array:
+    """KCF keeps a box's shape while a passing vehicle's changes, so its outline counts for more as its detection ages."""
+    found = boxes.from_centre_size(box_motion.predict(tracks, time))
+    share = OUTLINE_SHARE * np.minimum((time - tracks["detected"]) / OUTLINE_AGE + 0.3, 1)[:, None]
+    scanned = ((sight.visible > 0) & ~tracks["rounded"] & (tracks["scanned"] > time - 0.3))[:, None]
+    return np.where(scanned, found + share * (sight.outlines - found), found)
 
 
 class ImageStep:

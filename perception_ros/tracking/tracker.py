@@ -11,9 +11,9 @@ from perception_ros.core.frames import Frames
 from perception_ros.core.types import SECOND, Detections, Frame, Scan, Tracks, View
 from perception_ros.geometry import boxes
 from perception_ros.geometry.arrays import Array
-from perception_ros.tracking import affinity, appearance, box_motion, identity, life, motion, table
+from perception_ros.tracking import affinity, appearance, identity, life, motion, table
 from perception_ros.tracking.config import TrackerConfig
-from perception_ros.tracking.image_step import HIDDEN_SHARE, ImageStep, Sight, hidden_shares
+from perception_ros.tracking.image_step import HIDDEN_SHARE, ImageStep, Sight, followed_boxes, hidden_shares
 from perception_ros.tracking.range_step import RangeStep
 
 STRONG_SCORE = 0.5
@@ -154,7 +154,7 @@ class Tracker:
         scores, near = affinity.affinities(known, found, gaps, ~strong)
         scores[~named] = near[~named] * (1 + boxes.iou(known.boxes[~named], found.boxes))
         recent = named & (gaps < affinity.LONG_GAP)
-        # Someone half out of hiding looks unlike themselves, and gets a new track. The old one may still take them back.
+        # Someone half out of hiding looks unlike themselves and gets a new track. The old one may take them back.
         unspoken_for = strong & ~scores[recent & (tracks["detections"] > NEWCOMER)].any(axis=0)
         returning = named & ~recent & (tracks["id"] > 0) & known.looks.any(axis=1) & found.looks.any()
         passes = [(returning, unspoken_for), (named, strong), (recent, ~strong), (~named, strong)]
@@ -216,10 +216,8 @@ class Tracker:
         time = self._time(stamp)
         tracks = self._tracks[life.published(self._tracks, self.config, time, self._last_detections)]
         positions, covariances = motion.predict(tracks, time)
-        if self.has_images:
-            found = boxes.from_centre_size(box_motion.predict(tracks, time))
-        else:
-            found = self._image.boxes_at(tracks, self._sight(stamp, positions, tracks), time)
+        sight = self._sight(stamp, positions, tracks)
+        found = followed_boxes(tracks, sight, time) if self.has_images else self._image.boxes_at(tracks, sight, time)
         if self.view:
             found = boxes.clip(found, self.view.camera.width, self.view.camera.height)
             found[boxes.area(found) < 1] = np.nan
