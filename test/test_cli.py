@@ -11,6 +11,8 @@ import pytest
 
 from perception_ros.offline.run import RunOptions, run
 from perception_ros.recordings.opening import open_recordings
+from perception_ros.core.errors import InputError
+from perception_ros.recordings.recording import read_numbers
 from perception_ros.settings import Settings, read_parameters
 from support import recorded_tracks
 
@@ -161,3 +163,14 @@ def without_ros(site):
     return {name: value for name, value in os.environ.items() if "ROS" not in name and "AMENT" not in name} | {
         "PYTHONPATH": str(site)
     }
+
+
+def test_a_table_from_a_spreadsheet_is_read_right_or_refused(tmp_path):
+    path = tmp_path / "det.txt"
+    for line in ("1,2.5,3", '"1","2.5","3"', "1;2,5;3\r\n;;", "1\t2,5\t3", "1  2.5 3"):
+        path.write_text(line, encoding="utf-8-sig")
+        assert read_numbers(path, 3).tolist() == [[1, 2.5, 3]]
+    for line in ("1,,3,4", "1;1.002,5;3"):
+        path.write_text(line)
+        with pytest.raises(InputError, match="expected 3 numbers"):
+            read_numbers(path, 3)

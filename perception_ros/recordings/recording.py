@@ -68,13 +68,14 @@ def read_lines(path: Path) -> list[str]:
 
 
 def read_numbers(path: Path, columns: int) -> Array:
-    """The first columns of a table with commas, semicolons or blanks between its numbers."""
+    """The first columns of a table with semicolons, commas or blanks between its numbers."""
     rows = []
     for line in read_lines(path):
-        words = line.replace(",", " ").replace(";", " ").split()
+        separator = next((mark for mark in ";\t," if mark in line), None)
+        cells = [cell.strip(' "').replace(",", ".") for cell in line.split(separator)]
         try:
-            if words:
-                rows.append([float(words[column]) for column in range(columns)])
+            if any(cells):
+                rows.append([float(cells[column]) for column in range(columns)])
         except (ValueError, IndexError) as error:
             raise InputError(f"{path}: expected {columns} numbers in the line '{line[:60]}'") from error
     return np.array(rows).reshape(-1, columns)

@@ -49,7 +49,7 @@ def hidden_shares(found: Array, depths: Array, hiders: Array | bool = True) -> A
 
 
 def followed_boxes(tracks: Array, sight: Sight, time: float) -> Array:
-    """KCF keeps a box's shape while a passing vehicle's changes, so its outline counts for more as its detection ages."""
+    """KCF keeps a box's shape while a passing vehicle's changes, so the outline gains as the detection ages."""
     found = boxes.from_centre_size(box_motion.predict(tracks, time))
     share = OUTLINE_SHARE * np.minimum((time - tracks["detected"]) / OUTLINE_AGE + 0.3, 1)[:, None]
     scanned = ((sight.visible > 0) & ~tracks["rounded"] & (tracks["scanned"] > time - 0.3))[:, None]

@@ -94,6 +94,8 @@ def from_tracks_csv(path: Path) -> list[Route]:
             if (row["x"] or "").strip() and float(row.get("age") or 0) < STEP:
                 key = row.get("recording"), float(row["id"])
                 samples[key].append([float(row[name]) for name in ("stamp", "x", "y", "yaw")])
+                if not np.isfinite(samples[key][-1]).all():
+                    raise ValueError("a value is not finite")
                 labels[key] = row["label"].strip()
         except (ValueError, TypeError) as error:
             raise InputError(f"{path}, row {table.line_num}: {error}; numbers need a decimal point") from error
