@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 import pytest
 
+from perception_ros.core.errors import InputError
 from perception_ros.offline.run import RunOptions, run
 from perception_ros.recordings.opening import open_recordings
-from perception_ros.core.errors import InputError
 from perception_ros.recordings.recording import read_numbers
 from perception_ros.settings import Settings, read_parameters
 from support import recorded_tracks

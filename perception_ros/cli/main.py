@@ -37,6 +37,8 @@ def run(
     image: TopicName = None,
     depth: TopicName = None,
     points: TopicName = None,
+    camera_info: TopicName = None,
+    depth_info: TopicName = None,
     model: Model = None,
     params_file: ParamsFile = None,
     motion: Motion = None,
@@ -56,6 +58,7 @@ def run(
     from perception_ros.recordings.opening import open_recordings
 
     named = {"topics.image": image, "topics.depth": depth, "topics.points": points, "detector.model": model}
+    named |= {"topics.camera_info": camera_info, "topics.depth_info": depth_info}
     named |= {"tracker.motion": motion, "tracker.motion_weights": motion_weights}
     settings = options.settings(params_file, named | options.only(sensors))
     recordings = open_recordings(path)

@@ -62,7 +62,9 @@ def _export(name: str, quantised: bool, folder: Path) -> None:
         processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
-        raise InputError(f"cannot load the model '{name}' from a folder or from huggingface.co: {cause}") from error
+        raise InputError(
+            f"cannot load the model '{name}'; check the folder, or the name and the network: {cause}"
+        ) from error
 
     class Boxes(torch.nn.Module):
         def __init__(self) -> None:

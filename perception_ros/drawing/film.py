@@ -64,14 +64,20 @@ class Film:
         for scan in self._scans.values():
             if (pose := self._frames.poses.lookup(tracks.frame_id, scan.frame_id, scan.stamp)) is not None:
                 points.append(transform(pose, scan.points[scan.heights < 2.2]))
-                origin, heading = pose[:2, 3], math.atan2(pose[1, 0], pose[0, 0])
+                origin, heading = pose[:2, 3], _heading(pose)
         if (
             self._view
             and (pose := self._frames.poses.lookup(tracks.frame_id, self._view.frame_id, tracks.stamp)) is not None
         ):
-            origin, heading = pose[:2, 3], math.atan2(pose[1, 2], pose[0, 2])
+            origin, heading = pose[:2, 3], _heading(pose)
         everything = np.concatenate(points)
-        if not self._reach:
-            far = np.percentile(np.hypot(*(everything[:, :2] - origin).T), 95) if len(everything) else np.inf
+        if not self._reach and len(everything):
+            far = np.percentile(np.hypot(*(everything[:, :2] - origin).T), 95)
             self._reach = REACHES[int(far > 5) + int(far > 22)]
-        return birds_eye(side, self._reach, origin, heading, everything, tracks)
+        return birds_eye(side, self._reach or REACHES[-1], origin, heading, everything, tracks)
+
+
+def _heading(pose: Array) -> float:
+    """A LiDAR looks along x with z up; a camera looks along z."""
+    axis = 0 if abs(pose[2, 2]) > abs(pose[2, 1]) else 2
+    return math.atan2(pose[1, axis], pose[0, axis])

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -143,6 +145,10 @@ def describe(own_arguments: Mapping[str, tuple[str, str]], build: Callable[[Stac
     arguments = {**COMMON_ARGUMENTS, **own_arguments}
 
     def start(context: Any) -> list[Any]:
+        # Only a warning, since a launch file that includes this one has arguments of its own.
+        for name in context.launch_configurations.keys() - arguments.keys():
+            for meant in get_close_matches(name, arguments, 1, cutoff=0.75):
+                get_logger().warning(f"{name}:= is not an argument here, and is ignored; did you mean {meant}:=?")
         return build(Stack(context, {name: context.launch_configurations[name] for name in arguments}))
 
     declared = [

@@ -85,7 +85,10 @@ class Input:
             message = from_bytes(data, self._kind)
             self.monitor.note(stamp_of(message))
             self._handle(message)
-        except (InputError, MissingTransform) as cause:
+            self.monitor.note_used()
+        except MissingTransform as cause:
+            self.monitor.skip(str(cause))  # usual for a moment at the start or when a bag loops; logged if it lasts
+        except InputError as cause:
             if self.monitor.skip(str(cause)):
                 self._node.get_logger().warning(f"cannot use {self.monitor.topic}: {cause}")
 
@@ -109,7 +112,7 @@ class BaseNode(Node):  # type: ignore[misc]
         self.exit_code: int | None = None
         self._diagnostics = Output(self, "/diagnostics", DIAGNOSTICS)
         self._ticks = 0
-        self._reminded: dict[str, float] = {}
+        self._reminded = time.monotonic()
         self.every(TICK, self._tick)
 
     @property
@@ -162,13 +165,12 @@ class BaseNode(Node):  # type: ignore[misc]
             self._report([self.health(), *(link.monitor.health(self.now) for link in self.inputs)])
 
     def _report(self, findings: list[Health]) -> None:
-        statuses = []
+        problems, statuses = [finding.problem for finding in findings if finding.problem], []
+        if not problems or time.monotonic() - self._reminded > REMINDER:
+            self._reminded = time.monotonic()
+            if problems:
+                self.get_logger().warning("; ".join(problems))
         for finding in findings:
-            if not finding.problem:
-                self._reminded.pop(finding.name, None)
-            elif time.monotonic() - self._reminded.setdefault(finding.name, time.monotonic()) > REMINDER:
-                self._reminded[finding.name] = time.monotonic()
-                self.get_logger().warning(finding.problem)
             values = [diagnostic.KeyValue(key, value) for key, value in finding.values.items()]
             name = f"{self.get_fully_qualified_name()}: {finding.name}"
             statuses.append(

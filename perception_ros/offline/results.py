@@ -40,9 +40,9 @@ class Results(contextlib.ExitStack):
         self.labels: defaultdict[tuple[str, int], Counter[str]] = defaultdict(Counter)
         self.callback(self._finish)
 
-    def begin(self, recording: Recording, frames: Frames) -> None:
+    def begin(self, recording: Recording, frames: Frames, ranged: bool) -> None:
         self._end_recording()
-        self._recording, self._film = recording, Film(frames)
+        self._recording, self._film, self._ranged = recording, Film(frames), ranged
         if self._kitti:
             if not isinstance(recording, Kitti):
                 raise InputError(f"--kitti needs a KITTI folder, and {recording.name} is not one")
@@ -60,11 +60,19 @@ class Results(contextlib.ExitStack):
             # With no range sensor, a frame's tracks come again once its own detections are in. The last stands.
             if self._pending and self._pending[0].stamp != value.stamp:
                 self._flush()
-            self._pending = value, self._film.draw(value) if self._filming and self._film.has_footage else None
+            self._pending = value, None
         elif channel in RECORDED:
             self._record(channel, value)
         else:
             self._film.note(value)
+        # A scan's obstacles come just after its tracks, and belong in the same picture.
+        if (
+            self._pending
+            and self._filming
+            and self._film.has_footage
+            and channel == ("obstacles" if self._ranged else "tracks_3d")
+        ):
+            self._pending = self._pending[0], self._film.draw(self._pending[0])
 
     def _record(self, channel: str, objects: Any) -> None:
         for topic in TOPICS[channel]:

@@ -74,7 +74,7 @@ def run(
                     settings, chosen, detector, results.add, options.pace, lambda channel: channel == "tracks_2d"
                 )
                 session.skipped = summary.skipped
-                results.begin(recording, session.frames)
+                results.begin(recording, session.frames, session.ranged)
                 done = total_seconds(recordings[:index])
                 for message in session.play(recording, stored[index] if stored else ()):
                     if message.topic in TF_ROLES.values():

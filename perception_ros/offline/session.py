@@ -50,7 +50,7 @@ class Session:
         self._roles = {topic: role for role, topic in {**topics, **TF_ROLES}.items()}
         self._reader = SensorReader(self.frames, topics)
         self._pipeline = Pipeline(COMPOSED, settings, self.frames, listen, wanted)
-        self._pipeline.ranged = "points" in topics or "depth" in topics
+        self._pipeline.ranged = self.ranged = "points" in topics or "depth" in topics
         self._late: deque[tuple[int, Detections]] = deque()
         self._last_detected = 0
         self.skipped: Counter[str] = Counter()

@@ -1,7 +1,7 @@
 """KITTI raw drives, tracking sequences and object frames. The OXTS poses become `odom`."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +115,7 @@ class Kitti(Folder):
     ) -> None:
         super().__init__(name, stamps)
         self.layout, self.calibration = layout, calibration
-        self.camera = calibration.camera(next(iter(images.values()), None))
+        self._first_image = next(iter(images.values()), None)
         camera_from_lidar = calibration.camera_from_rect @ calibration.rect_from_lidar
         rig = [
             ("base_link", LIDAR_FRAME, calibration.base_from_lidar),
@@ -131,15 +131,20 @@ class Kitti(Folder):
                 "/odom", ODOMETRY, stamp, partial(encode_odometry, stamp, "odom", "base_link", pose, row[8], row[22])
             )
         for frame, stamp in enumerate(stamps):
-            self.add(
-                "/camera/camera_info", CAMERA_INFO, stamp, partial(encode_camera, stamp, CAMERA_FRAME, self.camera)
-            )
+            self.add("/camera/camera_info", CAMERA_INFO, stamp, partial(self._camera_info, stamp))
             if frame in images:
                 self.add("/camera/image_rect", IMAGE, stamp, partial(_load_image, stamp, images[frame]))
         for frame, stamp in enumerate(scan_stamps or stamps):
             if frame in scans:
                 # A scan is stamped as it faces forward, and is complete half a turn later.
                 self.add("/lidar/points", POINT_CLOUD, stamp + PERIOD // 2, partial(_load_scan, stamp, scans[frame]))
+
+    @cached_property
+    def camera(self) -> Camera:
+        return self.calibration.camera(self._first_image)
+
+    def _camera_info(self, stamp: int) -> Any:
+        return encode_camera(stamp, CAMERA_FRAME, self.camera)
 
     def world_from_rect(self, frame: int) -> Array:
         base = self._world_from_base[min(frame, len(self._world_from_base) - 1)]

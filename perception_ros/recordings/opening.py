@@ -59,12 +59,12 @@ def sensor_topics(recording: Recording, config: TopicsConfig, may_be_blind: bool
             del chosen[role]  # an uncalibrated camera still gives 2D tracks
             continue
         others = sorted(name for name, kind in recording.topics.items() if kind == usual_type(role, topic))
-        raise InputError(
-            f"{recording.name} has no {role} topic {topic}; of that type it has: {', '.join(others) or 'none'}"
-        )
+        fix = f"; choose with {role}:=TOPIC or --{role.replace('_', '-')}" if others else ""
+        listed = ", ".join(others) or "none"
+        raise InputError(f"{recording.name} has no {role} topic {topic}; of that type it has: {listed}{fix}")
     if may_be_blind and "image" not in chosen:
         if info := next((topic for topic, kind in recording.topics.items() if kind == CAMERA_INFO), None):
             chosen["camera_info"] = info
     elif not set(SENSOR_ROLES.values()) & set(chosen):
-        raise InputError(f"{recording.name} has no image, depth image or point cloud to work on")
+        raise InputError(f"{recording.name} has no image, depth image or point cloud among the sensors asked for")
     return chosen

@@ -31,6 +31,9 @@ class InputMonitor:
         self.skipped += 1
         return new
 
+    def note_used(self) -> None:
+        self._faulted = -SILENT_AFTER
+
     def health(self, now: int) -> Health:
         values = {"received": str(self.received), "dropped": str(self.dropped), "skipped": str(self.skipped)}
         if self._steps:

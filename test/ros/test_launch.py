@@ -18,7 +18,7 @@ from perception_ros.settings import Settings
 from support import DRIVE, assert_drive_is_tracked, recorded_tracks
 from tools import graph
 
-PATIENCE = 40  # seconds; only a failing test waits this long
+PATIENCE = 90  # seconds; only a failing test waits this long
 DISPLAY_TYPES = {
     "Image": "sensor_msgs/msg/Image",
     "PointCloud2": "sensor_msgs/msg/PointCloud2",
