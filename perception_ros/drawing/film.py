@@ -34,9 +34,8 @@ class Film:
         elif isinstance(value, Scan):
             self._scans[value.frame_id] = value
 
-    @property
-    def has_footage(self) -> bool:
-        return bool(self._frame or self._scans)
+    def has_footage(self, stamp: int) -> bool:
+        return bool(self._scans or (self._frame and self._frame.stamp == stamp))
 
     def draw(self, tracks: Tracks, caption: str = "", target_id: int | None = None) -> Array:
         panels = []

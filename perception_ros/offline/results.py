@@ -69,7 +69,7 @@ class Results(contextlib.ExitStack):
         if (
             self._pending
             and self._filming
-            and self._film.has_footage
+            and self._film.has_footage(self._pending[0].stamp)
             and channel == ("obstacles" if self._ranged else "tracks_3d")
         ):
             self._pending = self._pending[0], self._film.draw(self._pending[0])
