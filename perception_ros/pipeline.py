@@ -11,6 +11,7 @@ from perception_ros.drawing import camera_view
 from perception_ros.fusion.stage import Fusion
 from perception_ros.geometry.pose_table import TIME_JUMP_NS
 from perception_ros.lidar import projection
+from perception_ros.lidar.deskew import deskew
 from perception_ros.scene.obstacles import ObstacleFinder
 from perception_ros.settings import Settings
 from perception_ros.tracking.tracker import Tracker
@@ -93,6 +94,7 @@ class Pipeline:
     def _run_lidar(self, stage: ObstacleFinder, cloud: Stamped) -> Outputs:
         if not isinstance(cloud, Cloud):
             return
+        cloud = deskew(cloud, self._frames)
         yield "obstacles", stage.update(cloud)
         if self._view and (self._wanted("lidar_depth") or self._wanted("lidar_overlay")):
             depth = projection.depth_in_camera(cloud, self._view, self._frames)

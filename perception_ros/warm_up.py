@@ -18,6 +18,7 @@ _UPSTREAM = {"fusion": ("lidar",), "tracker": ("lidar", "fusion")}
 def warm_up(stages: Collection[str], settings: Settings) -> None:
     frames, camera = Frames(), Camera(96, 64, 60.0, 60.0, 48.0, 32.0, (0.01,))
     frames.poses.set_static("lidar", "camera", BODY_FROM_OPTICAL)
+    frames.poses.set_static("odom", "lidar", np.eye(4))
     stages = {*stages, *(name for stage in stages for name in _UPSTREAM.get(stage, ()))} - {"detector"}
     defaults = Settings(tracker=settings.tracker)  # other settings could leave this scene empty
     pipeline = Pipeline(stages, defaults, frames, lambda channel, value: None, lambda channel: True)
@@ -25,11 +26,12 @@ def warm_up(stages: Collection[str], settings: Settings) -> None:
     depth = np.where(camera.rays[..., 1] > 0.05, 1 / np.maximum(camera.rays[..., 1], 0.05), np.nan).astype(np.float32)
     depth[23:44, 20:27] = depth[26:44, 50:75] = 5
     points = np.dstack([camera.rays * depth[..., None], depth]).reshape(-1, 3)
+    times = np.linspace(0, 0.1, len(points), dtype=np.float32)
     labels, found = np.array(["person", "car"]), np.array([[19.0, 22, 27, 44], [49, 25, 75, 44]])
     for stamp in range(SECOND, 2 * SECOND, SECOND // 10):
         pipeline.feed("view", View(stamp, "camera", camera))
         pipeline.feed("image", Frame(stamp, "camera", image))
-        pipeline.feed("points", Cloud(stamp, "lidar", transform(BODY_FROM_OPTICAL, points)))
+        pipeline.feed("points", Cloud(stamp, "lidar", transform(BODY_FROM_OPTICAL, points), times=times))
         pipeline.feed(
             "depth", DepthFrame(stamp, "camera", depth, camera if stamp % SECOND else replace(camera, fx=61.0))
         )

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from perception_ros.core.errors import InputError
 from perception_ros.core.types import Frame
 from perception_ros.detection.config import DetectorConfig
 from perception_ros.detection.detector import Detector
+from perception_ros.evaluation.detection import score_kitti_objects
 from perception_ros.geometry import boxes
+from perception_ros.offline import prepare
 from perception_ros.simulation.simulator import Simulator, SimulatorConfig
 from perception_ros.simulation.worlds import plaza
 from perception_ros.tracking.tracker import Tracker
@@ -73,3 +76,29 @@ def test_a_folder_that_is_no_model_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with pytest.raises(InputError, match="cannot load the model"):
         Detector(DetectorConfig(model=str(tmp_path)))
+
+
+def test_prepare_accepts_a_true_export_and_deletes_a_false_one(cli, detector, tmp_path, monkeypatch):
+    monkeypatch.setattr(prepare, "IMAGES", 2)
+    code, printed = cli("prepare")
+    assert (code, "matches torch" in printed) == (0, True)
+
+    class Shifted:
+        folder, precision = tmp_path, "int8"
+
+        def update(self, frame):
+            found = detector.update(frame)
+            return replace(found, boxes=found.boxes + 25)
+
+    monkeypatch.setattr(prepare, "Detector", lambda config: Shifted())
+    assert "matches torch on only" in cli("prepare")[0]
+    assert not tmp_path.exists()
+
+
+def test_3d_average_precision_of_a_known_case(tmp_path):
+    car = "Car 0 0 0 100 100 200 150 1.5 2 4 {} 1.6 20 0.3 {}"
+    for folder, lines in (("truth", [(0, ""), (9, "")]), ("found", [(0.1, 0.9), (-9, 0.8), (9.7, 0.7)])):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "000000.txt").write_text("\n".join(car.format(*line) for line in lines))
+    scores = score_kitti_objects(tmp_path / "truth", tmp_path / "found")
+    assert (scores["car@0.5"]["AP"], scores["car@0.7"]["AP"]) == pytest.approx((50 + 50 * 2 / 3, 50))

@@ -12,7 +12,10 @@ from perception_ros.fusion.stage import Fusion, FusionConfig
 from perception_ros.geometry import boxes
 from perception_ros.geometry.camera import Camera
 from perception_ros.geometry.poses import BODY_FROM_OPTICAL, from_quaternion, from_yaw, inverse, transform
+from perception_ros.lidar.deskew import deskew
 from perception_ros.lidar.projection import coloured
+from perception_ros.messages.clouds import decode_cloud, encode_points
+from perception_ros.messages.store import sensor
 from perception_ros.scene.obstacles import ObstacleConfig, ObstacleFinder
 from perception_ros.simulation.people import Dress, Person
 from perception_ros.simulation.sensors import Snapshot, lidar_directions
@@ -161,3 +164,29 @@ def test_a_depth_camera_with_no_tf_is_taken_to_be_level():
     assert np.allclose(
         big_clusters(scan, frames.lookup(frames.world_of("camera"), "camera", at(0))), [(3, 1)], atol=0.15
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "offset", "unit"),
+    [("time", "f4", -0.1, 1), ("t", "u4", 0, 1e9), ("timestamp", "f8", 1000, 1), ("timestamp", "f8", 1000, 1e9)],
+    ids=["velodyne", "ouster", "hesai", "livox"],
+)
+def test_a_sweep_from_a_moving_turning_sensor_is_straightened(name, kind, offset, unit):
+    def pose(time):
+        return from_yaw(15 * time, 0, 0, 0.5 * time)
+
+    frames, sweep = Frames(), np.linspace(0, 0.1, 50)
+    for time in np.arange(-0.2, 0.2, 0.02):
+        frames.poses.add("odom", "lidar", at(time), (15 * time, 0, 0, 0, 0, np.sin(time / 4), np.cos(time / 4)))
+    wall = np.column_stack([np.full(50, 20.0), np.linspace(-10, 10, 50), np.zeros(50)])
+    records = np.zeros(50, [("xyz", "f4", 3), (name, kind)])
+    records["xyz"] = [
+        transform(inverse(pose(time + min(offset, 0))), point) for time, point in zip(sweep, wall, strict=True)
+    ]
+    records[name], records["xyz"][7] = (sweep + offset) * unit, 0
+    message = encode_points(at(0), "lidar", records["xyz"])
+    layout = [*message.fields, sensor.PointField(name, 12, {"f4": 7, "u4": 6, "f8": 8}[kind], 1)]
+    cloud = decode_cloud(replace(message, fields=layout, point_step=records.itemsize, data=records.view(np.uint8)))
+    wall[7] = 0  # a beam with no return stays one
+    assert np.abs(cloud.points - wall).max() > 1
+    assert np.abs(deskew(cloud, frames).points - wall).max() < 0.02

@@ -10,7 +10,7 @@ import typer
 from perception_ros.cli import arguments as given
 from perception_ros.core.errors import InputError
 
-app = given.commands("Score the tracker against ground truth.")
+app = given.commands("Score the stack against ground truth.")
 
 
 class Split(str, Enum):
@@ -75,6 +75,27 @@ def tracking(
     )
     with console.progress("Tracking", run.total_seconds(recordings)) as progress:
         scores = scoring.score_tracking(recordings, labels or _labels(path), settings, choices, progress)
+    console.show_scores(scores, json)
+
+
+@app.command()
+def detection(
+    path: Annotated[
+        Path, typer.Argument(help="A KITTI object folder, or a COCO folder with annotations/ and val2017/.")
+    ],
+    model: given.Model = None,
+    params_file: given.ParamsFile = None,
+    json: given.JsonFile = None,
+) -> None:
+    """3D AP on KITTI; or on COCO, the mAP of the exported model beside torch's."""
+    from perception_ros.cli import console, options
+    from perception_ros.offline import scoring
+
+    settings = options.settings(params_file, {"detector.model": model})
+    if (path / "annotations").is_dir():
+        scores = scoring.score_exports(path, settings)
+    else:
+        scores = scoring.score_objects(_open(path, Split.all), _within(path, "label_2", "training/label_2"), settings)
     console.show_scores(scores, json)
 
 

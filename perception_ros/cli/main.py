@@ -90,6 +90,21 @@ def demo(
 
 
 @app.command()
+def prepare(
+    recording: Annotated[
+        Path | None, typer.Argument(help="Check the export on its images, and not on simulated ones.")
+    ] = None,
+    model: Model = None,
+    params_file: ParamsFile = None,
+) -> None:
+    """Download, export and compile now, so that this machine then needs no network."""
+    from perception_ros.cli import options
+    from perception_ros.offline import prepare as offline
+
+    print(offline.prepare(options.settings(params_file, {"detector.model": model}), recording))
+
+
+@app.command()
 def convert(
     path: Annotated[Path, typer.Argument(help="A KITTI or TUM RGB-D folder.")],
     out: Annotated[Path, typer.Argument(help="The rosbag2 folder to make.")],

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from perception_ros.core.config import Config
+from perception_ros.core.types import Stamped
 from perception_ros.geometry.arrays import Array
 from perception_ros.geometry.pose_table import PoseTable
 from perception_ros.geometry.poses import BODY_FROM_OPTICAL, inverse
@@ -47,6 +48,11 @@ class Frames:
         if pose is None:
             raise MissingTransform(target, source)
         return pose
+
+    def between(self, target: Stamped, source: Stamped) -> Array:
+        """`target_from_source` for two measurements, allowing for how the robot moved from one stamp to the other."""
+        world = self.world_of(source.frame_id)
+        return self.lookup(target.frame_id, world, target.stamp) @ self.lookup(world, source.frame_id, source.stamp)
 
     def levelling(self, sensor: str, stamp: int) -> tuple[Array, float]:
         """The rotation that makes the sensor's z point up, and its height above the base (NaN with no base)."""

@@ -40,6 +40,7 @@ class DepthFrame(Stamped):
 class Cloud(Stamped):
     points: Array  # (N, 3) float32
     colours: Array | None = None  # (N, 3) uint8, BGR
+    times: Array | None = None  # (N,) float32 seconds from the stamp
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -8,6 +9,7 @@ from perception_ros.core.types import Detections, Frame
 from perception_ros.detection.config import DetectorConfig
 from perception_ros.detection.export import CARD_FILE, ModelCard, prepared
 from perception_ros.geometry import boxes
+from perception_ros.geometry.arrays import Array
 from perception_ros.inference import runtime
 
 SMALLEST_INPUT = 640 * 480  # pixels; detectors are not trained on less
@@ -19,8 +21,8 @@ class Detector:
     def __init__(self, config: DetectorConfig | None = None) -> None:
         self.config = config = config or DetectorConfig()
         self.precision = runtime.fastest_precision() if config.precision == "auto" else config.precision
-        self._folder = prepared(config.model, quantised=self.precision == "int8")
-        self.card = ModelCard.model_validate_json((self._folder / CARD_FILE).read_text())
+        self.folder = prepared(config.model, quantised=self.precision == "int8")
+        self.card = ModelCard.model_validate_json((self.folder / CARD_FILE).read_text())
         self._labels = np.array(self.card.labels)
         wanted = {name.strip() for name in config.classes.split(",")} - {""}
         if unknown := wanted - set(self.card.labels):
@@ -36,12 +38,12 @@ class Detector:
         scale = math.sqrt(pixels / (width * height))
         return self.card.fixed_size or (max(round(width * scale / 32), 1) * 32, max(round(height * scale / 32), 1) * 32)
 
-    def _network(self, width: int, height: int) -> runtime.Network:
+    def _network(self, width: int, height: int) -> Callable[[Array], tuple[Array, ...]]:
         """Compiles for this image size, which takes about a second the first time."""
         size = self.input_size(width, height)
         if size not in self._networks:
             shape = (1, 3, size[1], size[0])
-            self._networks[size] = runtime.Network(self._folder, self.config.threads, self.precision == "f32", shape)
+            self._networks[size] = runtime.Network(self.folder, self.config.threads, self.precision == "f32", shape)
         return self._networks[size]
 
     def update(self, frame: Frame) -> Detections:

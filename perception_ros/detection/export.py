@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 from pathlib import Path
 from typing import Any
 
@@ -44,22 +45,23 @@ def prepared(model: str, quantised: bool) -> Path:
     source = Path(model).expanduser()
     identity: list[object] = [model, quantised]
     if source.is_dir():
-        model = str(source)
         identity += [(path, path.stat().st_mtime_ns) for path in sorted(source.resolve().iterdir())]
     return runtime.cached(source.name or "model", identity, lambda folder: _export(model, quantised, folder))
 
 
-def _export(name: str, quantised: bool, folder: Path) -> None:
+def load_torch(name: str) -> tuple[Any, Any]:
+    """A module from an image to logits and boxes, and the model's image processor."""
     import torch
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    source = os.path.expanduser(name)
     try:
         model = transformers.AutoModelForObjectDetection.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False
+            source, use_safetensors=True, trust_remote_code=False
         )
-        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(
@@ -75,12 +77,19 @@ def _export(name: str, quantised: bool, folder: Path) -> None:
             output = self.model(pixel_values=image)
             return output.logits, output.pred_boxes
 
-    card = _describe(model, processor)
+    return Boxes().eval(), processor
+
+
+def _export(name: str, quantised: bool, folder: Path) -> None:
+    import torch
+
+    module, processor = load_torch(name)
+    card = _describe(module.model, processor)
     size = card.fixed_size or (640, 480)
     example = torch.zeros(1, 3, size[1], size[0])
     with torch.no_grad():
-        card.softmax = Boxes().eval()(example)[0].shape[-1] > len(card.labels)
-    network = runtime.export(Boxes(), (example,), () if card.fixed_size else (2, 3))
+        card.softmax = module(example)[0].shape[-1] > len(card.labels)
+    network = runtime.export(module, (example,), () if card.fixed_size else (2, 3))
     if quantised:
         samples = [card.to_input(_dead_leaves(seed), size) for seed in range(12)]
         with contextlib.redirect_stdout(io.StringIO()):

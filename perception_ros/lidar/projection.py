@@ -1,4 +1,4 @@
-"""A LiDAR scan as the colour camera sees it."""
+"""A LiDAR scan as the colour camera saw it at its own stamp."""
 
 import cv2
 import numpy as np
@@ -11,13 +11,13 @@ HIDDEN_BEHIND = 1.0  # metres behind a neighbouring pixel's point at which the c
 
 
 def depth_in_camera(cloud: Cloud, view: View, frames: Frames) -> DepthFrame:
-    depth = view.camera.depth_image(cloud.points, frames.lookup(view.frame_id, cloud.frame_id, cloud.stamp))
+    depth = view.camera.depth_image(cloud.points, frames.between(view, cloud))
     return DepthFrame(cloud.stamp, view.frame_id, depth, view.camera)
 
 
 def coloured(cloud: Cloud, frame: Frame, view: View, frames: Frames) -> Cloud:
     """The points that the camera sees, each with the colour of its pixel."""
-    camera_from_cloud = frames.lookup(view.frame_id, cloud.frame_id, cloud.stamp)
+    camera_from_cloud = frames.between(view, cloud)
     camera = view.camera.resized(frame.image.shape[1], frame.image.shape[0])
     u, v, depth = camera.project(cloud.points, camera_from_cloud).T
     inside = np.flatnonzero((u > -0.5) & (u < camera.width - 0.5) & (v > -0.5) & (v < camera.height - 0.5))

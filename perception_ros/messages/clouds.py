@@ -7,10 +7,11 @@ import numpy as np
 import pointcloud2
 
 from perception_ros.core.errors import InputError
-from perception_ros.core.types import Cloud, Scan
+from perception_ros.core.types import SECOND, Cloud, Scan
 from perception_ros.geometry.arrays import Array
 from perception_ros.messages.store import frame_of, header, sensor, stamp_of
 
+TIME_FIELDS = ("time", "t", "timestamp")  # Velodyne; Ouster; Livox and Hesai
 FIELD_TYPES = {"float32": 7, "int32": 5}
 
 
@@ -35,7 +36,20 @@ def _xyz(records: Array) -> Array:
 
 
 def decode_cloud(message: Any) -> Cloud:
-    return Cloud(stamp_of(message), frame_of(message), _xyz(_read(message, "x", "y", "z")))
+    timed = next((field.name for field in message.fields if field.name in TIME_FIELDS), None)
+    records = _read(message, "x", "y", "z", *filter(None, [timed]))
+    times = _seconds_from_stamp(records[timed], stamp_of(message)) if timed and len(records) else None
+    return Cloud(stamp_of(message), frame_of(message), _xyz(records), times=times)
+
+
+def _seconds_from_stamp(times: Array, stamp: int) -> Array:
+    """Drivers count seconds or nanoseconds, from the stamp or from the epoch."""
+    if times.dtype.kind in "iu" and times.itemsize <= 4:
+        return (times * np.float32(1 / SECOND)).astype(np.float32)
+    latest = float(np.fmax.reduce(times))
+    if abs(latest - stamp) < SECOND < latest:
+        return ((times - float(stamp)) / SECOND).astype(np.float32)
+    return (times - (stamp / SECOND if latest > 1 else 0)).astype(np.float32)
 
 
 def decode_scan(message: Any) -> Scan:

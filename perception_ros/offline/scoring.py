@@ -10,7 +10,7 @@ import numpy as np
 
 from perception_ros.core.errors import InputError
 from perception_ros.core.types import Tracks
-from perception_ros.evaluation import tracking
+from perception_ros.evaluation import detection, tracking
 from perception_ros.offline.run import RunOptions, run
 from perception_ros.offline.session import ROBOT_PACE, Session
 from perception_ros.recordings.kitti import Kitti
@@ -45,6 +45,23 @@ def score_tracking(
         if kitti[0].layout == "raw":
             return tracking.score_any_class(labels, out / "kitti" / f"{kitti[0].name}.txt", len(kitti[0].stamps))
         return tracking.score_kitti(kitti, labels, out / "kitti")
+
+
+def score_objects(frames: Sequence[Recording], labels: Path, settings: Settings) -> tracking.Scores:
+    if getattr(frames[0], "layout", "") != "object" or not labels.is_dir():
+        raise InputError("detection is scored on a KITTI object folder that has label_2, or on a COCO folder")
+    with tempfile.TemporaryDirectory() as scratch:
+        run(frames, Path(scratch), settings, RunOptions(video=False, kitti=True))
+        return detection.score_kitti_objects(labels, Path(scratch, "kitti"))
+
+
+def score_exports(coco: Path, settings: Settings) -> tracking.Scores:
+    from perception_ros.detection.detector import Detector
+    from perception_ros.detection.reference import TorchDetector
+
+    exported, files = Detector(settings.detector), (coco / "annotations/instances_val2017.json", coco / "val2017")
+    detectors = {exported.precision: exported, "torch": TorchDetector(settings.detector)}
+    return {name: detection.score_coco(*files, detector.update) for name, detector in detectors.items()}
 
 
 def keeps_identity(trial: str, seed: int, settings: Settings, range_sensor: str = "lidar") -> bool:

@@ -17,7 +17,7 @@ LEAST_OVERLAP = 0.2
 LEAST_WEAK_OVERLAP = 0.35
 STRANGER, TWIN = 0.6, 0.95  # similarities of look
 LOOK_TO_RETURN = (0.78, 0.93)  # where it was due, and ASTRAY from there
-ASTRAY = 2.5  # metres
+ASTRAY, ASTRAY_GROWTH = 0.5, 0.6  # metres, and metres for each second unseen
 LONG_GAP = 0.6  # seconds without a measurement, after which position alone proves no identity
 
 
@@ -78,7 +78,8 @@ def affinities(tracks: Cues, detections: Cues, gaps: Array, weak: Array) -> tupl
     allowed = np.where(ranged, near | misranged, overlapping) & (tracks.families[:, None] == detections.families)
     if returning.any() and looked.any():
         # The farther from where it was due, the more alike it must look, and the more often it must be seen there.
-        astray = np.nan_to_num(np.linalg.norm(tracks.positions[:, None] - detections.positions, axis=2)) / ASTRAY
+        astray = np.nan_to_num(np.linalg.norm(tracks.positions[:, None] - detections.positions, axis=2))
+        astray /= ASTRAY + ASTRAY_GROWTH * np.clip(gaps, 0, 4)[:, None]
         allowed &= ~(returning & looked & (similarity < np.interp(astray, (0.3, 1), LOOK_TO_RETURN)))
         near &= ~(returning & looked & (astray > 1))
     return np.where(allowed, total / np.maximum(weight, 1e-9) + 1e-6, 0), near
