@@ -9,7 +9,7 @@ from perception_ros.cli.arguments import commands
 from perception_ros.core.errors import InputError
 
 app = commands("Train one of the small networks. The shipped weights work without this.")
-FROM_SCRATCH, FINE_TUNING = 8000, 400  # steps
+FROM_SCRATCH, FINE_TUNING = 14_000, 400  # steps
 
 
 @app.command()

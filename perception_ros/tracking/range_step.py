@@ -11,6 +11,7 @@ from perception_ros.tracking.history import History
 from perception_ros.tracking.surroundings import (
     MAP_CELL,
     NOBODY,
+    PASSING,
     Scenery,
     WorldScan,
     in_sector,
@@ -59,12 +60,12 @@ class RangeStep:
     def catch_up(self, tracks: Array, rows: Array, time: float) -> None:
         """Brings tracks that a late detection has just placed through the scans that have come since."""
         rows = rows[~tracks["fixture"][rows]]
-        self._scenery.give(table.cuboids(tracks[rows], tracks["position"][rows]), tracks["serial"][rows])
         tracks["support"][rows] = 0
         # A younger track may be a stand-in for one of these, made while it was lost.
         elders = tracks["named"] & (tracks["serial"] < tracks["serial"][rows].max(initial=0))
         elders[rows] = False
         others = tracks["serial"][elders]
+        self._scenery.give(table.cuboids(tracks[rows], tracks["position"][rows]), tracks["serial"][rows], others)
         for moment in self.history.since(time - SAME_MOMENT) if len(rows) else []:
             scan = moment.input
             scan.settlers = self._scenery.settlers(scan.points, moment.time)
@@ -80,10 +81,11 @@ class RangeStep:
             scan.points, scan.heights, scan.starts, scan.owners, scan.sensor, scan.nearest, old.sensor, old.nearest
         )
 
-    def on_scenery(self, positions: Array, time: float) -> Array:
+    def on_scenery(self, positions: Array, serials: Array, time: float) -> Array:
+        """Whether something other than each of these tracks has long been at its position."""
         around = np.nan_to_num(positions)[:, None] + MAP_CELL * np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
         settlers = self._scenery.settlers(around.reshape(-1, 2), time).reshape(-1, 5)
-        return np.isfinite(positions[:, 0]) & (settlers == NOBODY).any(axis=1)
+        return np.isfinite(positions[:, 0]) & ((settlers != PASSING) & (settlers != serials[:, None])).any(axis=1)
 
     def positions_at(self, tracks: Array, time: float) -> tuple[Array, Array]:
         positions, covariances = motion.predict(tracks, time)

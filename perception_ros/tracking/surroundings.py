@@ -72,11 +72,13 @@ class Scenery:
     def update(self, scan: WorldScan, time: float) -> None:
         _note(self._cells, scan.points, scan.heights, scan.owners, time)
 
-    def give(self, cuboids: Array, serials: Array) -> None:
+    def give(self, cuboids: Array, serials: Array, keepers: Array) -> None:
+        """Hands each track the place where it was detected, except what is one of the `keepers`'."""
         for cuboid, serial in zip(cuboids, serials, strict=True):
             low, high = ((cuboid[:2] + side * cuboid[4] * 0.6) // MAP_CELL for side in (-1, 1))
             rows, columns = (np.arange(int(low[axis]), int(high[axis]) + 1) % MAP_SIDE for axis in range(2))
-            self._cells[rows[:, None], columns, 2] = serial
+            owners = self._cells[rows[:, None], columns, 2]
+            self._cells[rows[:, None], columns, 2] = np.where(np.isin(owners, keepers), owners, serial)
 
 
 @inlined

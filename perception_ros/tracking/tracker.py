@@ -160,7 +160,8 @@ class Tracker:
         passes = [(returning, unspoken_for), (named, strong), (recent, ~strong), (~named, strong)]
         rows, columns = affinity.assign(scores, passes)
         # One who is half hidden is easily given the range of what hides them.
-        doubtful = returning[rows] & tracks["rounded"][rows] & self._range.on_scenery(found.positions[columns], time)
+        doubtful = (named & tracks["rounded"] & ~tracks["fixture"] & (gaps > 0.05))[rows]
+        doubtful &= self._range.on_scenery(found.positions[columns], tracks["serial"][rows], time)
         return rows, columns, near[rows, columns] & ~doubtful
 
     def _absorb(self, rows: Array, detections: Detections, agreed: Array, time: float) -> None:
