@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from perception_ros.core.types import Health
+from perception_ros.core.types import Health, Stamped
 from perception_ros.messages.channels import TOPICS
 from perception_ros.messages.sensors import ROLES_OF, SensorReader
 from perception_ros.messages.transforms import encode_transforms
@@ -13,6 +13,9 @@ from perception_ros.pipeline import COMPOSED, Pipeline
 from perception_ros.rig.topics import TRANSFORMS
 from perception_ros.tracking.ids import lasting_ids
 from perception_ros.warm_up import warm_up
+
+# Seconds for which an image waits, so that a scan taken with it goes first: the command depends on the scan.
+IMAGE_HOLD = 0.012
 
 
 class StageNode(BaseNode):
@@ -30,6 +33,8 @@ class StageNode(BaseNode):
         for channel in self.pipeline.inputs - set(ROLES_OF):
             self.listen_to_channel(channel, partial(self.pipeline.feed, channel))
         roles = {role for channel in self.pipeline.inputs for role in ROLES_OF.get(channel, ())}
+        self._held: Stamped | None = None
+        self._hold = self.every(IMAGE_HOLD, self._feed_held_image)
         self.sensors = Sensors(self, roles, self.on_sensor)
         self.reader = SensorReader(self.frames, self.sensors.topics)
         self.on_report()
@@ -39,7 +44,20 @@ class StageNode(BaseNode):
             if self.frames.invented:
                 Output(self, "/tf_static", TRANSFORMS, LATCHED).send(encode_transforms(self.now, self.frames.invented))
                 self.frames.invented.clear()
-            self.pipeline.feed(channel, value)
+            if channel == "image":
+                self._feed_held_image()
+                self._held = value
+                self._hold.reset()
+            else:
+                self.pipeline.feed(channel, value)
+        if role in ("points", "depth"):
+            self._feed_held_image()
+
+    def _feed_held_image(self) -> None:
+        frame, self._held = self._held, None
+        self._hold.cancel()
+        if frame:
+            self.pipeline.feed("image", frame)
 
     def on_report(self) -> None:
         self.sensors.search()
