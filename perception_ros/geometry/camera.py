@@ -152,17 +152,22 @@ def _z_buffer(points: Array, pose: FlatPose, lens: Lens, spread: int, image: Arr
     wanted = _roughly_in_view(
         points.reshape(-1), np.array(pose, np.float32), lens, width + shift, height + shift, shift
     )
-    for i in range(len(points)):
-        if not wanted[i]:
-            continue
-        u, v, depth = project_point(points[i, 0], points[i, 1], points[i, 2], pose, lens)
-        if not (-shift < u < width + shift and -shift < v < height + shift):
-            continue
-        left, top = int(u + shift) - spread, int(v + shift) - spread
-        for row in range(max(top, 0), min(top + spread, height)):
-            for column in range(max(left, 0), min(left + spread, width)):
-                if not image[row, column] <= depth:
-                    image[row, column] = depth
+    pixels, blocks = image.reshape(-1), wanted.view(np.uint64)
+    for block in range(len(blocks)):
+        for i in range(8 * block, 8 * block + 8 * (blocks[block] != 0)):
+            if not wanted[i]:
+                continue
+            u, v, depth = project_point(points[i, 0], points[i, 1], points[i, 2], pose, lens)
+            if not (-shift < u < width + shift and -shift < v < height + shift):
+                continue
+            left, top = int(u + shift) - spread, int(v + shift) - spread
+            # One loop over the footprint: two nested ones cost more to enter than a single pixel does to write.
+            row, column = top, left
+            while row < top + spread:
+                if 0 <= row < height and 0 <= column < width:
+                    pixel = np.uint64(row * width + column)
+                    pixels[pixel] = pixels[pixel] if pixels[pixel] <= depth else np.float32(depth)
+                row, column = (row, column + 1) if column + 1 < left + spread else (row + 1, left)
 
 
 @compiled
@@ -173,8 +178,8 @@ def _roughly_in_view(values: Array, pose: Array, lens: Lens, right: float, botto
         reach = math.sqrt(lens[1]), math.sqrt(lens[1])
     across, down = np.float32(1.01 * reach[0]), np.float32(1.01 * reach[1])
     xx, xy, xz, x0, yx, yy, yz, y0, zx, zy, zz, z0 = pose
-    wanted = np.empty(len(values) // 3, np.bool_)
-    for i in range(len(wanted)):
+    wanted = np.zeros(len(values) // 24 * 8 + 8, np.bool_)  # whole blocks of eight
+    for i in range(len(values) // 3):
         x, y, z = values[3 * i], values[3 * i + 1], values[3 * i + 2]
         depth = zx * x + zy * y + zz * z + z0
         wanted[i] = (abs(xx * x + xy * y + xz * z + x0) < across * depth) & (
