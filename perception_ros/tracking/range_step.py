@@ -65,7 +65,8 @@ class RangeStep:
         elders = tracks["named"] & (tracks["serial"] < tracks["serial"][rows].max(initial=0))
         elders[rows] = False
         others = tracks["serial"][elders]
-        self._scenery.give(table.cuboids(tracks[rows], tracks["position"][rows]), tracks["serial"][rows], others)
+        keepers = tracks["serial"][elders & (tracks["scanned"] >= time - SAME_MOMENT)]  # not one that has let go
+        self._scenery.give(table.cuboids(tracks[rows], tracks["position"][rows]), tracks["serial"][rows], keepers)
         for moment in self.history.since(time - SAME_MOMENT) if len(rows) else []:
             scan = moment.input
             scan.settlers = self._scenery.settlers(scan.points, moment.time)
